@@ -1,0 +1,3 @@
+module github.com/reprieve-project/reprieve
+
+go 1.26
