@@ -1,0 +1,37 @@
+# See docs/testing.md for the tests, and docs/install.md for releases.
+
+# Which packages and tests to run, which packages to lint, and the benchmark's arguments.
+PKG ?= ./...
+RUN ?=
+LINT ?= $(PKG)
+BENCH ?=
+
+# Taken as typed, so that the $ and | of a pattern reach Go.
+test test-full: export TEST_PATTERN := $(value RUN)
+
+# Tests mostly wait on servers, so a few more run at once than there are cores.
+GO_TEST = go test -count=1 -p 3 -parallel 4 -run "$$TEST_PATTERN"
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+WITH_SERVERS = REPRIEVE_TEST_BINARY="$(CURDIR)/bin/reprieve" test/servers/with
+
+.PHONY: build lint test test-full bench dist
+
+build:
+	go build $(BUILD_FLAGS) -o bin/ ./cmd/reprieve
+
+lint:
+	go vet $(LINT)
+	test/lint $(LINT)
+
+test: lint build
+	$(WITH_SERVERS) $(GO_TEST) -timeout 25m $(PKG)
+
+test-full: BUILD_FLAGS = $(RACE)
+test-full: lint build
+	REPRIEVE_TEST_FULL=1 $(WITH_SERVERS) $(GO_TEST) $(RACE) -timeout 3h $(PKG)
+
+bench: build
+	REPRIEVE_TEST_DURABLE=1 $(WITH_SERVERS) go run ./test/bench $(BENCH)
+
+dist:
+	deploy/dist
