@@ -1,0 +1,215 @@
+package metadata
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+// ErrRequirement is the kind of a commit that was made for another state of
+// the table or view. The client may load it again and retry.
+var ErrRequirement = problem.Conflict.Narrow("requirement failed")
+
+// maxSteps bounds the requirements of a commit, and its updates.
+const maxSteps = 10_000
+
+// An Identifier names a table or a view.
+type Identifier struct {
+	Namespace []string `json:"namespace"`
+	Name      string   `json:"name"`
+}
+
+// A Change is the body of a commit to a table or a view.
+type Change struct {
+	Identifier *Identifier
+
+	requirements []requirement
+	updates      []update
+}
+
+type update struct {
+	action  string
+	members object
+}
+
+// UnmarshalJSON reads a CommitTableRequest or a CommitViewRequest.
+func (c *Change) UnmarshalJSON(raw []byte) error {
+	*c = Change{}
+	var requirements, updates []object
+	err := decodeRequest(raw, may("identifier", &c.Identifier), may("requirements", &requirements), need("updates", &updates))
+	if err != nil {
+		return err
+	}
+	for _, members := range requirements {
+		r := requirement{members: members}
+		if err := members.read(need("type", &r.kind)); err != nil {
+			return problem.Invalid.Errorf("requirement: %w", err)
+		}
+		c.requirements = append(c.requirements, r)
+	}
+	if c.updates, err = decodeUpdates(updates); err != nil {
+		return problem.Invalid.Errorf("update: %w", err)
+	}
+	if max(len(c.requirements), len(c.updates)) > maxSteps {
+		return problem.TooLarge.Errorf("a commit may have at most %d requirements and as many updates", maxSteps)
+	}
+	return nil
+}
+
+func decodeRequest(raw []byte, members ...member) error {
+	err := checkText(raw)
+	if err == nil {
+		_, err = decodeObject(raw, members...)
+	}
+	return invalid(err)
+}
+
+// decodeUpdates joins each run of remove-snapshots into one update. Java sends
+// one for every expired snapshot, and each would walk the whole table.
+func decodeUpdates(objects []object) ([]update, error) {
+	var updates []update
+	var expired []json.RawMessage
+	flush := func() {
+		if len(expired) > 0 {
+			updates = append(updates, update{"remove-snapshots", object{"snapshot-ids": encodeArray(expired)}})
+			expired = nil
+		}
+	}
+	for _, members := range objects {
+		u := update{members: members}
+		if err := members.read(need("action", &u.action)); err != nil {
+			return nil, err
+		}
+		if u.action != "remove-snapshots" {
+			flush()
+			updates = append(updates, u)
+			continue
+		}
+		var ids []json.RawMessage
+		if err := members.read(need("snapshot-ids", &ids)); err != nil {
+			return nil, fmt.Errorf("%s: %w", u.action, err)
+		}
+		expired = append(expired, ids...)
+	}
+	flush()
+	return updates, nil
+}
+
+// invalid gives a kind to the errors of this package's inner functions, all of
+// which are about their input.
+func invalid(err error) error {
+	if err == nil || errors.Is(err, ErrRequirement) || errors.Is(err, problem.Invalid) {
+		return err
+	}
+	return problem.Invalid.Errorf("%w", err)
+}
+
+// Creates reports whether c is the commit of a staged create.
+func (c Change) Creates() bool {
+	return slices.ContainsFunc(c.requirements, func(r requirement) bool { return r.kind == assertCreate })
+}
+
+// Apply checks c's requirements against base, which is stored in baseFile, and
+// returns the document after c's updates: base itself if they change nothing.
+// It changes neither c nor base, so it can be tried again on a newer base.
+//
+// For a create, base is nil, and fallback gives the location if no update does.
+func (c Change) Apply(kind Kind, base *Document, baseFile string, fallback func(uuid.UUID) string) (*Document, error) {
+	d, err := c.apply(kind, base, baseFile, fallback)
+	return d, invalid(err)
+}
+
+func (c Change) apply(kind Kind, base *Document, baseFile string, fallback func(uuid.UUID) string) (*Document, error) {
+	if base == nil {
+		return c.create(kind, fallback)
+	}
+	if kind == View {
+		v, err := base.view()
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range c.requirements {
+			if err := r.checkView(v); err != nil {
+				return nil, err
+			}
+		}
+		return applyToView(v, c.updates, base)
+	}
+	t, err := base.table()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range c.requirements {
+		if err := r.checkTable(t); err != nil {
+			return nil, err
+		}
+	}
+	return applyToTable(editTable(t), c.updates, base, baseFile, nil)
+}
+
+func (c Change) create(kind Kind, fallback func(uuid.UUID) string) (*Document, error) {
+	if kind != Table || !c.Creates() {
+		return nil, fmt.Errorf("only a table can be created by a commit, and it needs the requirement %s", assertCreate)
+	}
+	for _, r := range c.requirements {
+		if r.kind != assertCreate {
+			return nil, fmt.Errorf("a table that is being created cannot meet the requirement %s", r.kind)
+		}
+	}
+	// The first format that is named is the table's own, even if it is older than the default.
+	format := int64(defaultFormat)
+	if i := slices.IndexFunc(c.updates, func(u update) bool { return u.action == "upgrade-format-version" }); i >= 0 {
+		if err := c.updates[i].members.read(need("format-version", &format)); err != nil {
+			return nil, err
+		}
+	}
+	empty, err := emptyTable(format)
+	if err != nil {
+		return nil, err
+	}
+	return applyToTable(editTable(empty), c.updates, nil, "", fallback)
+}
+
+// WithoutDenyGC returns c without a gc.enabled=false that only echoes what
+// [Rendering.DenyGC] added to a response.
+//
+// An echo and a deliberate setting are the same bytes, so the context decides.
+// A client that echoes sends back all the properties that it was shown; one
+// that means it sends what changes. So the setting is dropped only from an
+// update that also repeats every stored property with its stored value. In
+// doubt it is stored, because the only harm of that is that files stay.
+func (c Change) WithoutDenyGC(base *Document) Change {
+	if base == nil || !base.GCEnabled() {
+		return c
+	}
+	stored := maps.Clone(base.properties)
+	delete(stored, gcEnabled)
+	c.updates = slices.Clone(c.updates)
+	for i, u := range c.updates {
+		var sent map[string]string
+		var values object
+		if u.action != "set-properties" || u.members.read(need("updates", &sent), need("updates", &values)) != nil {
+			continue
+		}
+		if sent[gcEnabled] == "false" && len(stored) > 0 && containsAll(sent, stored) {
+			delete(values, gcEnabled)
+			c.updates[i].members = object{"updates": values.encode()}
+		}
+	}
+	return c
+}
+
+func containsAll(whole, part map[string]string) bool {
+	for key, value := range part {
+		if found, ok := whole[key]; !ok || found != value {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,213 @@
+package metadata
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
+)
+
+// lastAdded, in place of an id, means the one that this commit added last.
+const lastAdded = -1
+
+// An edit is the work of one commit that is the same for tables and views.
+type edit struct {
+	kind    Kind
+	target  *head
+	now     int64
+	changed bool
+	added   map[layout]int64 // what lastAdded stands for
+	shapes  map[*entry]string
+	parsed  map[*entry]*iceberg.Schema
+}
+
+func newEdit(kind Kind, target *head) edit {
+	target.properties = cloneProperties(target.properties)
+	return edit{
+		kind: kind, target: target, now: time.Now().UnixMilli(),
+		added: map[layout]int64{}, shapes: map[*entry]string{}, parsed: map[*entry]*iceberg.Schema{},
+	}
+}
+
+var commonActions = map[string]func(*edit, object) error{
+	"assign-uuid":            (*edit).assignUUID,
+	"upgrade-format-version": (*edit).upgradeFormat,
+	"set-location":           (*edit).setLocation,
+	"set-properties":         (*edit).setProperties,
+	"remove-properties":      (*edit).removeProperties,
+}
+
+// run applies updates to editor, whose own actions come on top of the common ones.
+func run[E any](e *edit, editor E, actions map[string]func(E, object) error, updates []update) error {
+	for _, u := range updates {
+		var err error
+		if act, ok := actions[u.action]; ok {
+			err = act(editor, u.members)
+		} else if act, ok := commonActions[u.action]; ok {
+			err = act(e, u.members)
+		} else {
+			err = fmt.Errorf("a %s has no such update", e.kind)
+		}
+		if errors.Is(err, ErrRequirement) {
+			return err
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", u.action, err)
+		}
+	}
+	return nil
+}
+
+func set[T comparable](e *edit, field *T, value T) {
+	e.changed = e.changed || *field != value
+	*field = value
+}
+
+func (e *edit) assignUUID(update object) error {
+	var id uuid.UUID
+	if err := update.read(need("uuid", &id)); err != nil {
+		return err
+	}
+	if e.target.uuid == "" {
+		set(e, &e.target.uuid, id.String())
+	} else if !strings.EqualFold(e.target.uuid, id.String()) {
+		return fmt.Errorf("cannot reassign uuid %s", e.target.uuid)
+	}
+	return nil
+}
+
+func (e *edit) upgradeFormat(update object) error {
+	var format int64
+	if err := update.read(need("format-version", &format)); err != nil {
+		return err
+	}
+	if format < e.target.format {
+		return fmt.Errorf("cannot downgrade v%d %s to v%d", e.target.format, e.kind, format)
+	}
+	set(e, &e.target.format, format)
+	return e.kind.checkFormat(format)
+}
+
+func (e *edit) setLocation(update object) error {
+	var location string
+	if err := update.read(need("location", &location)); err != nil {
+		return err
+	}
+	if location == "" {
+		return errors.New("location is empty")
+	}
+	set(e, &e.target.location, trimLocation(location))
+	return nil
+}
+
+func (e *edit) setProperties(update object) error {
+	var values stringMap
+	if err := update.read(need("updates", &values)); err != nil {
+		return err
+	}
+	for key, value := range values {
+		if old, ok := e.target.properties[key]; !ok || old != value {
+			e.target.properties[key], e.changed = value, true
+		}
+	}
+	return nil
+}
+
+func (e *edit) removeProperties(update object) error {
+	var keys []string
+	err := update.read(need("removals", &keys))
+	for _, key := range keys {
+		if _, ok := e.target.properties[key]; ok {
+			delete(e.target.properties, key)
+			e.changed = true
+		}
+	}
+	return err
+}
+
+func (e *edit) intProperty(key string, fallback int) (int, error) {
+	text, ok := e.target.properties[key]
+	if !ok {
+		return fallback, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("property %s must be a whole number, but is %q", key, text)
+	}
+	return int(n), nil
+}
+
+// addOnce appends added, unless entries has its like under any id, and reports
+// whether it did. Either way lastAdded now stands for it.
+func (e *edit) addOnce(entries *list, added *entry, by layout) bool {
+	shape := func(of *entry) string {
+		if e.shapes[of] == "" {
+			e.shapes[of] = shapeOf(of.raw, by.id, "timestamp-ms")
+		}
+		return e.shapes[of]
+	}
+	for _, old := range *entries {
+		if old.id == added.id || shape(old) == shape(added) {
+			e.added[by] = old.id
+			return false
+		}
+	}
+	*entries, e.added[by], e.changed = entries.with(added), added.id, true
+	return true
+}
+
+// choose returns the entry whose id an update gives under key.
+func (e *edit) choose(update object, key string, entries list, by layout) (*entry, error) {
+	var id int64
+	if err := update.read(need(key, &id)); err != nil {
+		return nil, err
+	}
+	if id == lastAdded {
+		var ok bool
+		if id, ok = e.added[by]; !ok {
+			return nil, fmt.Errorf("%s is -1, for the last one added, but none has been added", key)
+		}
+	}
+	chosen := entries.find(id)
+	if chosen == nil {
+		return nil, fmt.Errorf("unknown %s: %d", key, id)
+	}
+	return chosen, nil
+}
+
+// remove drops the entries that match.
+func (e *edit) remove(entries *list, drop func(*entry) bool) {
+	kept := entries.without(drop)
+	e.changed = e.changed || len(kept) != len(*entries)
+	*entries = kept
+}
+
+// addSchemaTo returns the schema of an add-schema update, which is now in schemas.
+func (e *edit) addSchemaTo(schemas *list, update object) (*iceberg.Schema, error) {
+	var members object
+	if err := update.read(need("schema", &members)); err != nil {
+		return nil, err
+	}
+	added := bySchema.numbered(members, schemas.nextID(0))
+	schema, err := e.schema(added)
+	if err == nil {
+		e.addOnce(schemas, added, bySchema)
+	}
+	return schema, err
+}
+
+// schema parses an entry at most once in a commit.
+func (e *edit) schema(of *entry) (*iceberg.Schema, error) {
+	if of == nil {
+		return nil, errors.New("there is no current schema")
+	}
+	var err error
+	if e.parsed[of] == nil {
+		e.parsed[of], err = parseSchema(of.raw)
+	}
+	return e.parsed[of], err
+}

@@ -1,0 +1,215 @@
+package metadata
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+)
+
+// A Column is a top-level field of a schema.
+type Column struct {
+	ID       int    `json:"id"`
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Required bool   `json:"required"`
+	Doc      string `json:"doc,omitempty"`
+}
+
+func columnsOf(schema *iceberg.Schema) []Column {
+	columns := make([]Column, schema.NumFields())
+	for i, f := range schema.Fields() {
+		columns[i] = Column{ID: f.ID, Name: f.Name, Type: typeName(f.Type), Required: f.Required, Doc: f.Doc}
+	}
+	return columns
+}
+
+// typeName spells a type for people, without the ids of nested fields.
+func typeName(t iceberg.Type) string {
+	nested, ok := t.(iceberg.NestedType)
+	if !ok {
+		return t.String()
+	}
+	var parts []string
+	for _, f := range nested.Fields() {
+		if t.Type() == "struct" {
+			parts = append(parts, f.Name+": "+typeName(f.Type))
+		} else {
+			parts = append(parts, typeName(f.Type))
+		}
+	}
+	return t.Type() + "<" + strings.Join(parts, ", ") + ">"
+}
+
+func parseSchema(raw json.RawMessage) (*iceberg.Schema, error) {
+	schema := new(iceberg.Schema)
+	err := guard(func() error {
+		if err := schema.UnmarshalJSON(raw); err != nil {
+			return err
+		}
+		return checkFields(schema.Fields())
+	})
+	if err != nil {
+		return nil, fmt.Errorf("schema: %w", plain(err))
+	}
+	return schema, nil
+}
+
+// checkFields refuses what iceberg-go accepts but Java cannot load.
+func checkFields(fields []iceberg.NestedField) error {
+	names := make(map[string]bool, len(fields))
+	for _, f := range fields {
+		switch {
+		case names[f.Name]:
+			return fmt.Errorf("multiple fields for name %s", f.Name)
+		case f.Type == nil:
+			return fmt.Errorf("%s has no type", f.Name)
+		case int(int32(f.ID)) != f.ID: //nolint:gosec // the overflow is what is tested
+			return fmt.Errorf("the id of %s is out of range", f.Name)
+		}
+		names[f.Name] = true
+		if nested, ok := f.Type.(iceberg.NestedType); ok {
+			if err := checkFields(nested.Fields()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkSchema applies the rules for a table of the given format.
+func checkSchema(schema *iceberg.Schema, format int64) error {
+	for _, id := range schema.IdentifierFieldIDs {
+		f, ok := findSource(schema.Fields(), id)
+		if _, nested := f.Type.(iceberg.NestedType); !ok || !f.Required || nested {
+			return fmt.Errorf("identifier field %d must be a required primitive column, outside lists and maps", id)
+		}
+	}
+	return eachField(schema.Fields(), func(f iceberg.NestedField) error {
+		switch f.Type.(type) {
+		case iceberg.TimestampNsType, iceberg.TimestampTzNsType, iceberg.UnknownType, iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType:
+			if format < 3 {
+				return fmt.Errorf("invalid type for %s: %s is not supported until v3", f.Name, f.Type)
+			}
+		}
+		switch {
+		case f.InitialDefault != nil && format < 3:
+			return fmt.Errorf("invalid initial default for %s: a non-null default is not supported until v3", f.Name)
+		case f.Required && f.Type.Equals(iceberg.UnknownType{}):
+			return fmt.Errorf("%s is of unknown type, and so must be optional", f.Name)
+		case !suits(f.InitialDefault, f.Type) || !suits(f.WriteDefault, f.Type):
+			return fmt.Errorf("the default of %s is not a value of type %s", f.Name, typeName(f.Type))
+		}
+		return nil
+	})
+}
+
+// eachField visits fields and all that is nested in them.
+func eachField(fields []iceberg.NestedField, visit func(iceberg.NestedField) error) error {
+	for _, f := range fields {
+		err := visit(f)
+		if nested, ok := f.Type.(iceberg.NestedType); ok && err == nil {
+			err = eachField(nested.Fields(), visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// suits reports whether a default is the kind of JSON value that its type is written as.
+func suits(value any, t iceberg.Type) (ok bool) {
+	switch t.(type) {
+	case iceberg.UnknownType, iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType:
+	case iceberg.BooleanType:
+		_, ok = value.(bool)
+	case iceberg.Int32Type, iceberg.Int64Type, iceberg.Float32Type, iceberg.Float64Type:
+		_, ok = value.(float64)
+	case *iceberg.ListType:
+		_, ok = value.([]any)
+	case *iceberg.MapType, *iceberg.StructType:
+		_, ok = value.(map[string]any)
+	default:
+		_, ok = value.(string)
+	}
+	return ok || value == nil
+}
+
+// findSource looks for a field that has one value in a row: through structs,
+// but not through lists and maps.
+func findSource(fields []iceberg.NestedField, id int) (iceberg.NestedField, bool) {
+	for _, f := range fields {
+		if f.ID == id {
+			return f, true
+		}
+		if inner, ok := f.Type.(*iceberg.StructType); ok {
+			if found, ok := findSource(inner.FieldList, id); ok {
+				return found, true
+			}
+		}
+	}
+	return iceberg.NestedField{}, false
+}
+
+// A renumbering maps the field ids of a request to those of a new table.
+type renumbering map[int]int
+
+// number counts as Java does: a type's own fields first, then what is in them.
+func (r renumbering) number(fields []iceberg.NestedField) {
+	for _, f := range fields {
+		r[f.ID] = len(r) + 1
+	}
+	for _, f := range fields {
+		if nested, ok := f.Type.(iceberg.NestedType); ok {
+			r.number(nested.Fields())
+		}
+	}
+}
+
+func (r renumbering) changesNothing() bool {
+	for old, fresh := range r {
+		if old != fresh {
+			return false
+		}
+	}
+	return true
+}
+
+// The members of schemas, partition specs and sort orders that hold field ids,
+// and those that lead to more of them.
+var (
+	idKeys    = []string{"id", "element-id", "key-id", "value-id", "identifier-field-ids", "source-id", "source-ids"}
+	innerKeys = []string{"fields", "type", "element", "key", "value"}
+)
+
+// apply rewrites the field ids in raw, and leaves all else as it is.
+func (r renumbering) apply(raw json.RawMessage, isID bool) (json.RawMessage, error) {
+	switch {
+	case raw[0] == '[':
+		var elements []json.RawMessage
+		err := json.Unmarshal(raw, &elements)
+		for i := 0; err == nil && i < len(elements); i++ {
+			elements[i], err = r.apply(elements[i], isID)
+		}
+		return encodeArray(elements), err
+	case isID:
+		old, err := strconv.Atoi(string(raw))
+		if err != nil || r[old] == 0 {
+			return nil, fmt.Errorf("the schema has no field with id %s", raw)
+		}
+		return strconv.AppendInt(nil, int64(r[old]), 10), nil
+	case raw[0] == '{':
+		o, err := decodeObject(raw)
+		for key := range o {
+			if isID := slices.Contains(idKeys, key); err == nil && o.has(key) && (isID || slices.Contains(innerKeys, key)) {
+				o[key], err = r.apply(o[key], isID)
+			}
+		}
+		return o.encode(), err
+	}
+	return raw, nil
+}
