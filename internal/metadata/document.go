@@ -208,8 +208,10 @@ func (d *Document) PreviousFiles() []string {
 }
 
 // GCEnabled reports whether the table's files may be removed.
-func (d *Document) GCEnabled() bool {
-	value, set := d.properties[gcEnabled]
+func (d *Document) GCEnabled() bool { return allowsGC(d.properties) }
+
+func allowsGC(properties map[string]string) bool {
+	value, set := properties[gcEnabled]
 	return !set || isTrue(value)
 }
 

@@ -32,11 +32,11 @@ const (
 	defaultRegion = "us-east-1"
 )
 
-// S3Config overrides the AWS SDK's own settings. Credentials always come from
-// its standard chain.
+// S3Config overrides the AWS SDK's own settings.
 type S3Config struct {
 	Endpoint, Region string
 	PathStyle        bool
+	Credentials      aws.CredentialsProvider // if nil, the SDK's standard chain
 }
 
 type s3Store struct{ client *s3.Client }
@@ -51,7 +51,8 @@ func openS3(ctx context.Context, c S3Config) (*s3Store, error) {
 	transport := awshttp.NewBuildableClient().WithTimeout(s3Timeout).
 		WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost = s3IdleConns })
 	shared, err := config.LoadDefaultConfig(ctx,
-		config.WithRegion(c.Region), config.WithDefaultRegion(defaultRegion), config.WithHTTPClient(transport))
+		config.WithRegion(c.Region), config.WithDefaultRegion(defaultRegion), config.WithHTTPClient(transport),
+		config.WithCredentialsProvider(c.Credentials))
 	if err != nil {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
 	}
