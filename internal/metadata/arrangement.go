@@ -79,6 +79,7 @@ func (a arrangement) numberFields(last int64) int64 {
 // loads a table: one that broke them would make the table unreadable.
 func (a arrangement) checkSpec(schema *iceberg.Schema, format int64) error {
 	names, ids := map[string]bool{}, map[int32]bool{}
+	columns := sources{}.add(schema.Fields())
 	for i, f := range a.fields {
 		column, shadows := schema.FindFieldByName(f.name)
 		switch {
@@ -93,7 +94,7 @@ func (a arrangement) checkSpec(schema *iceberg.Schema, format int64) error {
 		case shadows && column.ID != f.sources[0]:
 			return fmt.Errorf("partition field %s has the name of a column that is not its source", f.name)
 		default:
-			if err := f.checkSources(schema, format); err != nil {
+			if err := f.checkSources(columns, format); err != nil {
 				return fmt.Errorf("partition field %s: %w", f.name, err)
 			}
 		}
@@ -103,6 +104,7 @@ func (a arrangement) checkSpec(schema *iceberg.Schema, format int64) error {
 }
 
 func (a arrangement) checkOrder(schema *iceberg.Schema, format int64) error {
+	columns := sources{}.add(schema.Fields())
 	for _, f := range a.fields {
 		var direction, nulls string
 		err := f.members.read(need("direction", &direction), need("null-order", &nulls))
@@ -113,7 +115,7 @@ func (a arrangement) checkOrder(schema *iceberg.Schema, format int64) error {
 		case nulls != "nulls-first" && nulls != "nulls-last":
 			err = fmt.Errorf("null-order is %q, not nulls-first or nulls-last", nulls)
 		default:
-			err = f.checkSources(schema, format)
+			err = f.checkSources(columns, format)
 		}
 		if err != nil {
 			return fmt.Errorf("sort field: %w", err)
@@ -122,7 +124,7 @@ func (a arrangement) checkOrder(schema *iceberg.Schema, format int64) error {
 	return nil
 }
 
-func (f derivedField) checkSources(schema *iceberg.Schema, format int64) error {
+func (f derivedField) checkSources(columns sources, format int64) error {
 	transform, err := iceberg.ParseTransform(f.transform)
 	if err != nil {
 		return err
@@ -132,7 +134,7 @@ func (f derivedField) checkSources(schema *iceberg.Schema, format int64) error {
 	}
 	_, unknown := transform.(iceberg.UnknownTransform)
 	for _, id := range f.sources {
-		source, ok := findSource(schema.Fields(), id)
+		source, ok := columns[id]
 		if !ok {
 			return fmt.Errorf("cannot find source column %d, outside lists and maps", id)
 		}

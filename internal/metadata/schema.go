@@ -82,13 +82,15 @@ func checkFields(fields []iceberg.NestedField) error {
 
 // checkSchema applies the rules for a table of the given format.
 func checkSchema(schema *iceberg.Schema, format int64) error {
+	fields := schema.Fields()
+	columns := sources{}.add(fields)
 	for _, id := range schema.IdentifierFieldIDs {
-		f, ok := findSource(schema.Fields(), id)
+		f, ok := columns[id]
 		if _, nested := f.Type.(iceberg.NestedType); !ok || !f.Required || nested {
 			return fmt.Errorf("identifier field %d must be a required primitive column, outside lists and maps", id)
 		}
 	}
-	return eachField(schema.Fields(), func(f iceberg.NestedField) error {
+	return eachField(fields, func(f iceberg.NestedField) error {
 		switch f.Type.(type) {
 		case iceberg.TimestampNsType, iceberg.TimestampTzNsType, iceberg.UnknownType, iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType:
 			if format < 3 {
@@ -139,20 +141,18 @@ func suits(value any, t iceberg.Type) (ok bool) {
 	return ok || value == nil
 }
 
-// findSource looks for a field that has one value in a row: through structs,
-// but not through lists and maps.
-func findSource(fields []iceberg.NestedField, id int) (iceberg.NestedField, bool) {
+// sources holds, by id, the fields that have one value in a row: those in
+// structs, but not those in lists and maps.
+type sources map[int]iceberg.NestedField
+
+func (s sources) add(fields []iceberg.NestedField) sources {
 	for _, f := range fields {
-		if f.ID == id {
-			return f, true
-		}
+		s[f.ID] = f
 		if inner, ok := f.Type.(*iceberg.StructType); ok {
-			if found, ok := findSource(inner.FieldList, id); ok {
-				return found, true
-			}
+			s.add(inner.FieldList)
 		}
 	}
-	return iceberg.NestedField{}, false
+	return s
 }
 
 // A renumbering maps the field ids of a request to those of a new table.
