@@ -102,3 +102,11 @@ func (r *Receipt) TotalKept(u Unit) (count, bytes int64) {
 	}
 	return count, bytes
 }
+
+// complete returns a copy of r whose lists are empty rather than null in JSON.
+func (r *Receipt) complete() *Receipt {
+	return &Receipt{
+		Removed: append([]Tally{}, r.Removed...), Kept: append([]Kept{}, r.Kept...), Notes: append([]string{}, r.Notes...),
+		Expected: r.Expected,
+	}
+}

@@ -1,0 +1,119 @@
+// Package ledger records deletions, restores them, and purges them at their
+// deadline. It knows nothing of tables or mail: each kind of entity describes
+// itself with a [Type].
+//
+// A transaction reads without locks, then writes with guards, and runs again if
+// a guard fails. Its writes lock rows in this order:
+//
+//  1. the parent, such as a namespace
+//  2. the entity's root row, then its owned rows
+//  3. names
+//  4. the deletion's record
+//  5. deliveries
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Schema is the ledger's tables.
+var Schema = sqldb.Schema{Name: "ledger", Files: migrations}
+
+// Config says how a ledger behaves. Every field may be left zero.
+type Config struct {
+	// Defaults are the terms that no rule overrides; zero means [policy.Default].
+	Defaults    policy.Terms
+	Retries     delivery.Retries
+	Subscribers []Subscriber
+	Log         *slog.Logger
+	// Now replaces the database's clock.
+	Now func() time.Time
+}
+
+// A Ledger is the record of deletions in one database. Any number of processes may share it.
+type Ledger struct {
+	db          *sqldb.DB
+	queue       *delivery.Queue
+	log         *slog.Logger
+	now         func() time.Time
+	defaults    policy.Terms
+	subscribers []Subscriber
+	types       map[string]*Type
+	marks       map[string]*marker
+
+	lastID atomic.Int64
+	policy atomic.Pointer[revisedPolicy]
+	purges sync.Map // from each running *Job to its context.CancelCauseFunc
+}
+
+// New returns a ledger with no entity types, on a database that has [Schema].
+func New(db *sqldb.DB, c Config) *Ledger {
+	l := &Ledger{
+		db: db, log: cmp.Or(c.Log, slog.Default()), now: c.Now,
+		defaults: cmp.Or(c.Defaults, policy.Default), subscribers: c.Subscribers,
+		types: map[string]*Type{}, marks: map[string]*marker{},
+	}
+	if l.now == nil {
+		l.now = db.Now
+	}
+	l.queue = delivery.NewQueue(db, l.now, l.log, cmp.Or(c.Retries, delivery.DefaultRetries))
+	for _, s := range c.Subscribers {
+		l.queue.Listen(delivery.Listener{Name: s.Name, Handle: l.announcer(s)})
+	}
+	return l
+}
+
+// Now returns the time that deadlines are measured by.
+func (l *Ledger) Now() time.Time { return l.now() }
+
+// Run does the background work until ctx ends: purges, resumed steps, events
+// for subscribers, and the marks of G11.
+func (l *Ledger) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	work.Go(func() { l.queue.Run(ctx) })
+	work.Go(func() { l.repeat(ctx, "watch for a pause", time.Second, l.obeyPause) })
+	work.Go(func() { l.repeat(ctx, "read the database's clock", 30*time.Second, l.db.SyncClock) })
+	for _, m := range l.marks {
+		work.Go(func() { m.run(ctx) })
+	}
+	work.Wait()
+}
+
+// Step does the background work that is due now, and returns its failures.
+func (l *Ledger) Step(ctx context.Context) error {
+	if err := l.Mark(ctx); err != nil {
+		return err
+	}
+	return l.queue.Step(ctx)
+}
+
+// repeat calls f until ctx ends, and logs the first of each run of failures.
+func (l *Ledger) repeat(ctx context.Context, what string, every time.Duration, f func(context.Context) error) {
+	tick := time.NewTicker(every)
+	defer tick.Stop()
+	for failing := false; ; {
+		err := f(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			l.log.WarnContext(ctx, "cannot "+what, "error", err)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+	}
+}

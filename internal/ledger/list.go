@@ -1,0 +1,180 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+// A Filter picks deletions. Zero fields pick all.
+type Filter struct {
+	States      []State
+	EntityTypes []string
+	// Namespace, written with dots, picks the namespace itself and all that is in it or nested in it.
+	Namespace string
+	Name      string
+	// Search is part of the dotted path, in any case.
+	Search    string
+	DeletedBy string
+	ParentID  string
+	// Since and Until bound the time of deletion, and both are included.
+	Since, Until time.Time
+	Page
+}
+
+// List returns a page of deletions, newest first, and the token of the next page.
+func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next string, err error) {
+	var w where
+	among(&w, "state", f.States)
+	among(&w, "entity_type", f.EntityTypes)
+	w.addIf(f.DeletedBy, "deleted_by = ?")
+	w.addIf(f.ParentID, "parent_id = ?")
+	w.between("deletion_id", f.Since, f.Until)
+	if f.Name != "" {
+		w.add("name_hash = ?", hash(f.Name))
+	}
+	if f.Namespace != "" {
+		w.add("root_hash = ? AND lineage LIKE ?", rootHash(f.Namespace), "%"+lineageEntry(f.Namespace)+"%")
+	}
+	if f.Search != "" {
+		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(storable(f.Search)))
+		w.add("search_text LIKE ? ESCAPE '!'", "%"+literal+"%")
+	}
+	return page(l.db.Read(ctx), f.Page, w, "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
+		selectRecords+"%s ORDER BY deletion_id DESC")
+}
+
+// All yields every deletion that f picks, newest first, or else one error.
+func (l *Ledger) All(ctx context.Context, f Filter) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for f.Size = MaxPageSize; ; {
+			records, next, err := l.List(ctx, f)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, r := range records {
+				if !yield(r, nil) {
+					return
+				}
+			}
+			if f.Token = next; next == "" {
+				return
+			}
+		}
+	}
+}
+
+// Resolve returns the id that a person typed. A name is never taken for one
+// (G2), since it may have several generations: the error lists them.
+func (l *Ledger) Resolve(ctx context.Context, typed string) (ID, error) {
+	if id, ok := ParseID(typed); ok {
+		return id, nil
+	}
+	typed = strings.TrimSpace(typed)
+	filters := []Filter{{Name: typed}}
+	for i, c := range typed {
+		if c == '.' && len(filters) < 8 {
+			filters = append(filters, Filter{Namespace: typed[:i], Name: typed[i+1:]})
+		}
+	}
+	var matches []string
+	for _, f := range filters {
+		if f.Name == "" {
+			continue
+		}
+		f.Size = 10
+		records, _, err := l.List(ctx, f)
+		if err != nil {
+			return "", err
+		}
+		for _, r := range records {
+			matches = append(matches, fmt.Sprintf("%s (%s %s, %s, deleted %s by %s)",
+				r.ID, r.EntityType, r.Dotted(), r.State, r.DeletedAt.Format(time.RFC3339), r.DeletedBy))
+		}
+	}
+	if len(matches) == 0 {
+		return "", ErrNoDeletion.Errorf("there is no deletion %.300q, and none has that name: list the deletions to find its id", typed)
+	}
+	return "", problem.Invalid.Errorf("%q is a name, not a deletion id; use one of these:\n  %s", typed, strings.Join(matches, "\n  "))
+}
+
+// The sizes of a page.
+const (
+	DefaultPageSize = 100
+	MaxPageSize     = 1000
+)
+
+// A Page is part of a list. Token is empty for the first, and Size 0 for the default.
+type Page struct {
+	Token string
+	Size  int
+}
+
+func page[T any](r sqldb.Reader, p Page, w where, after string, fields func(*T) []any, key func(T) string, query string) ([]T, string, error) {
+	size := min(p.Size, MaxPageSize)
+	if size <= 0 {
+		size = DefaultPageSize
+	}
+	if p.Token != "" {
+		last, ok := ParseID(p.Token)
+		if !ok {
+			return nil, "", problem.Invalid.Errorf("%.100q is not a page token", p.Token)
+		}
+		w.add(after, last)
+	}
+	all, err := sqldb.All(r, fields, fmt.Sprintf(query+" LIMIT %d", w.String(), size+1), w.args...)
+	if len(all) <= size {
+		return all, "", err
+	}
+	return all[:size], key(all[size-1]), nil
+}
+
+// where builds a WHERE clause.
+type where struct {
+	terms []string
+	args  []any
+}
+
+func (w *where) add(term string, args ...any) {
+	w.terms, w.args = append(w.terms, term), append(w.args, args...)
+}
+
+func (w *where) addIf(value, term string) {
+	if value != "" {
+		w.add(term, storable(value))
+	}
+}
+
+// between bounds a column of ids by their times.
+func (w *where) between(column string, since, until time.Time) {
+	if !since.IsZero() {
+		w.add(column+" >= ?", firstIDAt(since))
+	}
+	if !until.IsZero() {
+		w.add(column+" < ?", firstIDAt(until.Add(time.Microsecond)))
+	}
+}
+
+func among[T ~string](w *where, column string, values []T) {
+	if len(values) == 0 {
+		return
+	}
+	var args []any
+	for _, v := range values {
+		args = append(args, storable(string(v)))
+	}
+	w.add(column+" IN ("+sqldb.Params(len(args))+")", args...)
+}
+
+func (w *where) String() string {
+	if len(w.terms) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(w.terms, " AND ")
+}

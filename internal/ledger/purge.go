@@ -1,0 +1,158 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+// A PurgeRequest is an admin's order to purge now.
+type PurgeRequest struct {
+	// Files, if set, overrides the fate of the files that was stored at deletion.
+	Files  *bool  `json:"files,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func (req PurgeRequest) applyTo(t *Type, r *Record) {
+	if req.Files != nil && t.HasFiles {
+		r.PurgeFiles, r.FilesOrdered = *req.Files, true
+	}
+}
+
+func (req PurgeRequest) wantsFiles(t *Type) bool { return t.HasFiles && req.Files != nil && *req.Files }
+
+// Purge ends a deletion's retention now, and leaves the work to the background.
+//
+// Asked for the files of a deletion that was purged without them, it returns a
+// new deletion, linked to the old, that purges those.
+func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, error) {
+	reason, err := cleanReason(req.Reason)
+	if err != nil {
+		return Record{}, err
+	}
+	t, seen, err := l.latest(ctx, ref.ID, req)
+	if err != nil {
+		return seen, err
+	}
+	// A stale ledger should refuse now, while the deletion can still be restored.
+	// If the store cannot be reached, the job asks again before it removes anything.
+	if err := l.mayDestroy(ctx, t); errors.Is(err, ErrPaused) {
+		return seen, err
+	}
+	return l.update(ctx, seen.ID, func(tx *sqldb.Tx, r *Record) error {
+		switch {
+		case r.State == Purged && req.wantsFiles(t):
+			return l.follow(tx, t, r, reason)
+		case r.State == Purging && t.HasFiles && req.Files != nil && *req.Files != r.PurgeFiles:
+			return problem.Conflict.Errorf("deletion %s is already being purged, and the fate of its files is settled; any that it keeps can be purged afterwards", r.ID)
+		case r.State == Purging:
+			return nil
+		}
+		if err := r.retained(ref); err != nil {
+			return err
+		}
+		if err := purgeable(tx, r); err != nil {
+			return err
+		}
+		l.transition(tx, r, EventPurgeStarted, reason, func() {
+			req.applyTo(t, r)
+			r.schedulePurge()
+			r.startPurge(l.now())
+		})
+		return nil
+	})
+}
+
+// latest returns the deletion that req is about: id's, or the last one linked to it.
+func (l *Ledger) latest(ctx context.Context, id ID, req PurgeRequest) (*Type, Record, error) {
+	for {
+		r, err := l.Get(ctx, id)
+		if err != nil {
+			return nil, r, err
+		}
+		t, err := l.typeNamed(r.EntityType)
+		if err != nil || r.FollowedBy == "" || !req.wantsFiles(t) {
+			return t, r, err
+		}
+		id = r.FollowedBy
+	}
+}
+
+var errOutlasts = problem.Conflict.Narrow("holds active deletions")
+
+// purgeable refuses to start a purge that G5 or a pause forbids.
+func purgeable(tx *sqldb.Tx, r *Record) error {
+	if r.Held() {
+		return problem.Conflict.Errorf("deletion %s is under a hold (%s): unhold it first", r.ID, r.HoldReason)
+	}
+	child, err := sqldb.Value[ID](tx, "SELECT deletion_id FROM entity_deletion WHERE parent_id = ? AND state IN ('DELETED', 'PURGING') LIMIT 1", r.EntityID)
+	if err != nil {
+		return err
+	}
+	if child != "" {
+		return errOutlasts.Errorf("%s %s must outlast the deletions inside it, such as %s: purge those first", r.EntityType, r.Dotted(), child)
+	}
+	return notPaused(tx)
+}
+
+// follow replaces r with a new deletion, already purging, of the files that r kept.
+func (l *Ledger) follow(tx *sqldb.Tx, t *Type, r *Record, reason string) error {
+	if r.FollowedBy != "" {
+		return problem.Conflict.Errorf("the files of deletion %s are already the subject of deletion %s", r.ID, r.FollowedBy)
+	}
+	if err := r.keptFiles(); err != nil {
+		return err
+	}
+	_, next, err := l.draft(tx, Subject{Type: t.Name, EntityID: r.EntityID, Version: r.EntityVersion, Path: r.Path, Details: r.Details})
+	if err != nil {
+		return err
+	}
+	next.Follows, next.RetentionExpiresAt, next.PurgeFiles, next.FilesOrdered = r.ID, next.DeletedAt, true, true
+	l.transition(tx, r, EventFilesOrdered, reason, func() { r.FollowedBy = next.ID })
+	l.insert(tx, t, &next, "the files that deletion "+string(r.ID)+" kept")
+	l.transition(tx, &next, EventPurgeStarted, reason, func() {
+		next.schedulePurge()
+		next.startPurge(l.now())
+	})
+	*r = next
+	return nil
+}
+
+func (r *Record) keptFiles() error {
+	if r.Receipt != nil && !r.Erased {
+		if n, _ := r.Receipt.TotalKept(Files); n > 0 {
+			return nil
+		}
+	}
+	return problem.Gone.Errorf("deletion %s is purged, and kept no files", r.ID)
+}
+
+// Plan returns what [Ledger.Purge] would remove and keep, and changes nothing.
+func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, error) {
+	t, r, err := l.latest(ctx, id, req)
+	switch {
+	case err != nil:
+	case r.State == Purged && req.wantsFiles(t):
+		err = r.keptFiles()
+	case !r.State.Active():
+		err = r.retained(Ref{})
+	}
+	if err != nil {
+		return Receipt{}, err
+	}
+	if r.State != Purging {
+		req.applyTo(t, &r)
+	}
+	var plan Receipt
+	if t.Plan != nil {
+		if plan, err = t.Plan(ctx, r); err != nil {
+			return Receipt{}, err
+		}
+	}
+	if t.Tables != nil {
+		err = t.Tables.count(l.db.Read(ctx), &r, &plan)
+	}
+	return *plan.complete(), err
+}

@@ -1,0 +1,223 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+// A RestoreRequest says how to restore. The zero value puts the entity back where it was.
+type RestoreRequest struct {
+	Name string `json:"name,omitempty"`
+	// Namespace is nil for the entity's own parent, and empty for the top level.
+	Namespace []string `json:"namespace,omitzero"`
+	// Force restores an entity that would not come back whole.
+	Force bool `json:"force,omitempty"`
+	// Replace deletes, restorably, whatever now has the name.
+	Replace bool `json:"replace,omitempty"`
+}
+
+// Target returns the path that req asks for r.
+func (req RestoreRequest) Target(r Record) Path {
+	p := Path{Namespace: r.Namespace, Name: cmp.Or(req.Name, r.Name)}
+	if req.Namespace != nil {
+		p.Namespace = req.Namespace
+	}
+	return p
+}
+
+// A Restoration says how a restore ended.
+type Restoration struct {
+	Path
+	// Replaced is the deletion of the entity that had the name.
+	Replaced ID   `json:"replaced,omitempty"`
+	Forced   bool `json:"forced,omitempty"`
+	// Note is anything else that differs from before, such as a message's new UID.
+	Note string `json:"note,omitempty"`
+}
+
+// Restore brings back exactly what one deletion took (G2). Repeating a finished
+// restore changes nothing, and succeeds.
+func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Record, error) {
+	seen, err := l.Get(ctx, ref.ID)
+	if err != nil || seen.State == Restored {
+		return seen, err
+	}
+	if err := l.mayRestore(l.db.Read(ctx), &seen, ref, req); err != nil {
+		return seen, err
+	}
+	t := l.types[seen.EntityType]
+	if t.Look != nil && !req.Force {
+		if err := t.Look(ctx, seen); err != nil {
+			return l.explainLoss(ctx, ref, err)
+		}
+	}
+	var (
+		r     Record
+		lease *delivery.Lease
+	)
+	err = l.db.Update(ctx, func(tx *sqldb.Tx) (err error) {
+		r, lease = seen, nil
+		if tx.Rerun() {
+			if r, err = Read(tx, ref.ID); err != nil || r.State == Restored {
+				return err
+			}
+			if err := l.mayRestore(tx, &r, ref, req); err != nil {
+				return err
+			}
+		}
+		tx.After(l.noteProtection)
+		if t.Tables != nil {
+			return l.restoreRows(tx, t, &r, req)
+		}
+		l.transition(tx, &r, EventRestoreStarted, "", func() {
+			r.Pending, r.RestoreRequest, r.LastError = Restoring, &req, ""
+			r.beginStep(l.now())
+		})
+		lease = l.leaseStep(tx, &r)
+		return nil
+	})
+	switch {
+	case errors.Is(err, problem.Conflict), errors.Is(err, problem.NotFound):
+		return l.explainLoss(ctx, ref, err)
+	case err != nil || lease == nil:
+		return r, err
+	}
+	return l.await(ctx, lease, r)
+}
+
+// explainLoss answers for a restore that met an obstacle, which may only be the
+// work of a rival restore or purge that has won since the record was read.
+func (l *Ledger) explainLoss(ctx context.Context, ref Ref, obstacle error) (Record, error) {
+	r, err := l.Get(ctx, ref.ID)
+	switch {
+	case err != nil || r.State == Restored:
+		return r, err
+	case r.State != Deleted:
+		return r, r.retained(ref)
+	}
+	return r, obstacle
+}
+
+func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req RestoreRequest) error {
+	names := req.Namespace
+	if req.Name != "" {
+		names = append(slices.Clip(names), req.Name)
+	}
+	for _, name := range names {
+		if err := CheckName(name); err != nil {
+			return err
+		}
+	}
+	if err := r.retained(ref); err != nil {
+		return err
+	}
+	t, err := l.typeNamed(r.EntityType)
+	if err != nil {
+		return err
+	}
+	switch by := CallerOf(reader.Context()); {
+	case t.Tables == nil && t.Restore.Do == nil:
+		return problem.Conflict.Errorf("a deletion of type %s cannot be restored", t.Name)
+	case req.Replace && t.Displace == nil:
+		return problem.Invalid.Errorf("a restored %s cannot replace another: restore it under another name", t.Name)
+	case !by.Restricted:
+		return nil
+	case r.Held():
+		return problem.Forbidden.Errorf("deletion %s is under a hold, which a restore would end: ask an admin", r.ID)
+	case r.DeletedBy == by.Actor:
+		return nil
+	case t.Owner != nil:
+		if owner, err := t.Owner(reader, *r); err != nil || owner == by.Actor {
+			return err
+		}
+	}
+	return problem.Forbidden.Errorf("only %s, who deleted it, its owner or an admin may restore deletion %s", r.DeletedBy, r.ID)
+}
+
+func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreRequest) (err error) {
+	done := &Restoration{Path: r.Path, Forced: req.Force}
+	switch {
+	case t.Place != nil:
+		if done.Path, err = t.Place(tx, *r, req); err != nil {
+			return err
+		}
+	case !slices.Equal(req.Target(*r).Levels(), r.Levels()):
+		return problem.Invalid.Errorf("a %s can be restored only under its own name", t.Name)
+	}
+	t.Tables.unstamp(tx, r)
+	if t.NameScope != "" {
+		if done.Replaced, err = l.takeName(tx, t, r, done.Path, req.Replace); err != nil {
+			return err
+		}
+	}
+	var reason string
+	if req.Force {
+		reason = "forced"
+	}
+	l.transition(tx, r, EventRestored, reason, func() { r.State, r.Restoration, r.HoldReason, r.LastError = Restored, done, "", "" })
+	l.announce(tx, r)
+	return nil
+}
+
+// takeName gives a restored entity its name, and returns the deletion of the entity that it displaced.
+func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, replace bool) (ID, error) {
+	key := NameKey(t.NameScope, p)
+	if key == string(r.ActiveNameKey) {
+		tx.ExecOne(sqldb.ErrStale, "UPDATE entity_name SET deletion_id = NULL WHERE name_key = ? AND deletion_id = ?", key, r.ID)
+		return "", nil
+	}
+	unreserve(tx, r)
+	if !replace {
+		err := l.ClaimName(tx, t.Name, r.EntityID, p)
+		if taken := new(NameTakenError); errors.As(err, &taken) && taken.Holder.DeletionID == "" {
+			err = fmt.Errorf("%w: restore under another name, or replace it", err)
+		}
+		return "", err
+	}
+	var displaced Record
+	holder, held, err := HolderOf(tx, key)
+	switch {
+	case !held:
+	case holder.DeletionID != "":
+		err = l.yield(tx, holder.DeletionID, key)
+	default:
+		displaced, err = l.types[holder.EntityType].Displace(tx, holder.EntityID)
+	}
+	if err == nil {
+		insertName(tx, key, t.Name, r.EntityID)
+	}
+	return displaced.ID, err
+}
+
+// A Recoverability says whether a deletion could be restored whole, after a look at its data (G10).
+type Recoverability struct {
+	Recoverable bool   `json:"recoverable"`
+	Reason      string `json:"reason,omitempty"`
+}
+
+// Look finds out whether a deletion is recoverable. It fails if it cannot tell.
+func (l *Ledger) Look(ctx context.Context, id ID) (Recoverability, error) {
+	r, err := l.Get(ctx, id)
+	if err != nil {
+		return Recoverability{}, err
+	}
+	t, err := l.typeNamed(r.EntityType)
+	if err != nil {
+		return Recoverability{}, err
+	}
+	err = l.mayRestore(l.db.Read(WithCaller(ctx, Caller{})), &r, Ref{}, RestoreRequest{})
+	if err == nil && t.Look != nil {
+		err = t.Look(ctx, r)
+	}
+	if errors.Is(err, problem.Conflict) || errors.Is(err, problem.Gone) {
+		return Recoverability{Reason: err.Error()}, nil
+	}
+	return Recoverability{Recoverable: err == nil}, err
+}

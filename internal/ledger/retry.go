@@ -1,0 +1,81 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+
+	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+// cleanupFailed shows a job's failure on its record.
+func (l *Ledger) cleanupFailed(tx *sqldb.Tx, d delivery.Delivery, dead bool) error {
+	r, err := Read(tx, ID(d.Subject))
+	if err != nil || !r.State.Active() {
+		return err
+	}
+	cause := Optional(d.LastError)
+	if r.Undoing { // why the step failed matters more than why its undoing did
+		cause = r.LastError
+	}
+	if !dead {
+		tx.Exec("UPDATE entity_deletion SET last_error = ? WHERE deletion_id = ?", cause, r.ID)
+		return nil
+	}
+	l.transition(tx, &r, EventCleanupFailed, "", func() { r.CleanupStatus, r.LastError = CleanupFailed, cause })
+	return nil
+}
+
+// DeadLetters returns the deliveries that have run out of attempts.
+func (l *Ledger) DeadLetters(ctx context.Context) ([]delivery.Delivery, error) {
+	return l.queue.DeadLetters(l.db.Read(ctx), "")
+}
+
+// Retry redelivers a deletion's dead letters.
+func (l *Ledger) Retry(ctx context.Context, ref Ref) (Record, error) {
+	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
+		if err := r.current(ref); err != nil {
+			return err
+		}
+		dead, err := l.queue.DeadLetters(tx, string(r.ID))
+		if err != nil {
+			return err
+		}
+		if len(dead) == 0 {
+			return errNoDeadLetter.Errorf("deletion %s has no dead letter to retry", r.ID)
+		}
+		if r.CleanupStatus == CleanupFailed {
+			l.transition(tx, r, EventRetried, "", func() {
+				r.CleanupStatus = CleanupPending
+				if r.State == Purging {
+					r.CleanupStatus = CleanupRunning
+				}
+			})
+		}
+		for _, d := range dead {
+			l.queue.Redeliver(tx, d)
+		}
+		return nil
+	})
+}
+
+var errNoDeadLetter = problem.Conflict.Narrow("no dead letter")
+
+// RetryAll redelivers every dead letter, and returns the deletions that had one.
+func (l *Ledger) RetryAll(ctx context.Context) ([]ID, error) {
+	dead, err := l.DeadLetters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	retried := []ID{}
+	for _, d := range dead {
+		switch _, err := l.Retry(ctx, Ref{ID: ID(d.Subject)}); {
+		case err == nil:
+			retried = append(retried, ID(d.Subject))
+		case !errors.Is(err, errNoDeadLetter):
+			return retried, err
+		}
+	}
+	return retried, nil
+}

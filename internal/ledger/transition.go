@@ -1,0 +1,119 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+var (
+	insertRecord = "INSERT INTO entity_deletion (" + fixedColumns + ", " + changingColumns + ", name_hash, root_hash, lineage, search_text) VALUES (" +
+		sqldb.Params(strings.Count(fixedColumns+","+changingColumns, ",")+5) + ")"
+	updateRecord = "UPDATE entity_deletion SET " + strings.ReplaceAll(changingColumns, ",", " = ?,") +
+		" = ? WHERE deletion_id = ? AND state = ? AND revision = ?"
+)
+
+// insert writes a new record and its first event.
+func (l *Ledger) insert(tx *sqldb.Tx, t *Type, r *Record, reason string) {
+	tx.ExecOne(sqldb.ErrStale, insertRecord, slices.Concat(r.fixedValues(), r.changingValues(), filterKeys(r.Path, t.Container))...)
+	l.appendEvent(tx, r, "", EventDeleted, reason)
+}
+
+// transition is the one way in which a record changes. It applies change to r,
+// and writes the result only if nobody else has changed the record since r was
+// read (G4), together with the event (G9). It keeps the purge job in step.
+func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason string, change func()) {
+	before := *r
+	r.Revision++
+	change()
+	ended := before.State.Active() && !r.State.Active()
+	if ended {
+		r.EndedAt, r.ActiveNameKey, r.activeEntityKey = l.now(), "", ""
+	}
+	if r.State == Restored {
+		r.CleanupStatus, r.PurgeJobID = "", ""
+	}
+	tx.ExecOne(sqldb.ErrStale, updateRecord, append(r.changingValues(), r.ID, before.State, before.Revision)...)
+	l.appendEvent(tx, r, before.State, event, reason)
+	if ended && l.usesScratch(r) {
+		tx.Exec("DELETE FROM deletion_scratch WHERE deletion_id = ?", r.ID)
+	}
+	if r.Erased && !r.State.Active() {
+		blank(tx, r)
+	}
+	if r.PurgeJobID != before.PurgeJobID {
+		if before.PurgeJobID != "" {
+			l.queue.Cancel(tx, string(before.PurgeJobID))
+		}
+		l.enqueuePurge(tx, r)
+	}
+}
+
+// usesScratch is false where no job can have run, which saves most restores a statement.
+func (l *Ledger) usesScratch(r *Record) bool { return r.State == Purged || !r.StepAt.IsZero() }
+
+// schedulePurge names a new purge job, in place of any earlier one. A held deletion has none.
+func (r *Record) schedulePurge() {
+	r.PurgeJobID, r.CleanupStatus, r.LastError = "", CleanupPending, ""
+	if !r.Held() {
+		r.PurgeJobID = Optional(fmt.Sprintf("%s-%d", r.ID, r.Revision))
+	}
+}
+
+func (l *Ledger) enqueuePurge(tx *sqldb.Tx, r *Record) {
+	if r.PurgeJobID == "" {
+		return
+	}
+	due := r.RetentionExpiresAt
+	if r.State == Purging {
+		due = l.now()
+	}
+	l.queue.Add(tx, delivery.Delivery{
+		ID: string(r.PurgeJobID), Listener: cleanupListener(r.EntityType), Subject: string(r.ID), Revision: r.Revision, DueAt: due,
+	})
+}
+
+// update runs change on a freshly read record, in a transaction, and returns the record as change left it.
+func (l *Ledger) update(ctx context.Context, id ID, change func(*sqldb.Tx, *Record) error) (r Record, err error) {
+	err = l.db.Update(ctx, func(tx *sqldb.Tx) error {
+		if r, err = Read(tx, id); err != nil {
+			return err
+		}
+		return change(tx, &r)
+	})
+	return r, err
+}
+
+// A Ref names a deletion and, unless it is 0, the revision that the caller saw.
+type Ref struct {
+	ID       ID
+	Revision int64
+}
+
+// retained refuses a change to a deletion that is not at rest in DELETED.
+func (r *Record) retained(ref Ref) error {
+	switch {
+	case r.State == Restored:
+		return problem.Conflict.Errorf("deletion %s was restored at %s", r.ID, r.EndedAt.Format(time.RFC3339))
+	case r.State == Purging:
+		return problem.Gone.Errorf("deletion %s is being purged", r.ID)
+	case r.State == Purged:
+		return problem.Gone.Errorf("deletion %s was purged at %s", r.ID, r.EndedAt.Format(time.RFC3339))
+	case r.Pending != "":
+		return problem.Conflict.Errorf("deletion %s is in the middle of its %s step: try again when that has ended", r.ID, r.Pending)
+	}
+	return r.current(ref)
+}
+
+func (r *Record) current(ref Ref) error {
+	if ref.Revision != 0 && ref.Revision != r.Revision {
+		return problem.Outdated.Errorf("deletion %s is at revision %d, not %d: look at it again", r.ID, r.Revision, ref.Revision)
+	}
+	return nil
+}
