@@ -180,27 +180,30 @@ func (j *job) run(ctx context.Context) error {
 
 // clear sweeps until a listing shows nothing to remove, and returns that pass.
 func (j *job) clear(ctx context.Context) (*pass, error) {
-	for n := range maxPasses {
-		p, err := j.sweep(ctx)
+	for n := 1; ; n++ {
+		p, err := j.sweep(ctx, n == maxPasses)
 		if err != nil {
 			return nil, err
 		}
 		j.mu.Lock()
-		if n == 0 {
+		if n == 1 && !p.linked { // What was not seen may lie behind the link.
 			j.report.noteAbsent()
 		}
 		unsaved := len(j.report.outside.Kept) > 0 || len(j.report.notes.Notes) > 0
 		j.mu.Unlock()
 
 		switch {
+		case p.lower == 0 && len(p.upper) == 0:
+			return p, nil
+		case n == maxPasses:
+			return nil, problem.Unavailable.Errorf(
+				"files keep appearing under %v after they are removed: stop whatever still writes there", j.outermost())
 		case j.dry:
 			return p, j.removeUpper(ctx, p.upper)
 		case p.lower > 0:
 			// Some file systems skip entries when others are removed during a
 			// listing. So look again while the manifests can still name them.
 			continue
-		case len(p.upper) == 0:
-			return p, nil
 		case unsaved:
 			// Once the manifests are gone, no later run could find these things out.
 			if err := j.save(); err != nil {
@@ -211,6 +214,4 @@ func (j *job) clear(ctx context.Context) (*pass, error) {
 			return nil, err
 		}
 	}
-	return nil, problem.Unavailable.Errorf(
-		"files keep appearing under %v after they are removed: stop whatever still writes there", j.outermost())
 }

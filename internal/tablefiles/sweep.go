@@ -31,24 +31,30 @@ type pass struct {
 	lower   int                  // how many data, delete and other files it removed
 	upper   []target             // the files that name others, which wait for those
 	foreign []warehouse.Location // the places that hold someone else's files
-	linked  bool                 // one of those is a symlink
+	linked  bool                 // it met a symlink
 	// stranded says that a file stays which a later purge could find only
 	// through the table's metadata.
 	stranded bool
 }
 
-// sweep lists the places, and removes the files that name no others as it goes.
-func (j *job) sweep(ctx context.Context) (*pass, error) {
+// sweep lists the places, and removes the files that name no others as it
+// goes. The last pass only looks.
+func (j *job) sweep(ctx context.Context, last bool) (*pass, error) {
 	p := &pass{}
 	r := j.remover(ctx)
 	var err error
 	for _, place := range j.outermost() {
 		err = j.w.List(r.ctx, place, func(o warehouse.Object) error {
-			if t, goes := j.judge(p, place, o); goes && t.kind >= manifest {
+			t, goes := j.judge(p, place, o)
+			switch {
+			case !goes:
+			case t.kind >= manifest:
 				p.upper = append(p.upper, t)
-			} else if goes {
+			default:
 				p.lower++
-				return r.add(t)
+				if !last {
+					return r.add(t)
+				}
 			}
 			return nil
 		})
@@ -56,7 +62,7 @@ func (j *job) sweep(ctx context.Context) (*pass, error) {
 			j.mu.Lock()
 			j.report.noteFile("The location %s is reached through a symlink, which is not followed: its files stay.", place)
 			j.mu.Unlock()
-			p.stranded, p.foreign, err = true, append(p.foreign, place), nil
+			p.stranded, p.linked, p.foreign, err = true, true, append(p.foreign, place), nil
 		}
 		if err != nil {
 			break
@@ -69,7 +75,7 @@ func (j *job) sweep(ctx context.Context) (*pass, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	// The files that were not seen may lie behind the link.
-	if p.stranded || p.linked && j.report.unseen > 0 {
+	if p.stranded || p.linked && len(p.foreign) > 0 && j.report.unseen > 0 {
 		for _, t := range p.upper {
 			p.kept.Keep(t.kind.tally(1, t.size), keptLeading, string(t.at))
 		}
@@ -104,6 +110,7 @@ func (j *job) judge(p *pass, place warehouse.Location, o warehouse.Object) (t ta
 	}
 	allocated := j.allocated(l)
 	if o.Symlink {
+		p.linked = true
 		j.report.noteFile("%s was a symlink, which is not followed: whatever it pointed at stays.", o.Location)
 	}
 
@@ -115,7 +122,6 @@ func (j *job) judge(p *pass, place warehouse.Location, o warehouse.Object) (t ta
 		if !slices.Contains(p.foreign, place) {
 			p.foreign = append(p.foreign, place)
 		}
-		p.linked = p.linked || o.Symlink
 		reason = keptForeign
 	case j.KeepAll != "":
 		reason = j.KeepAll
