@@ -197,13 +197,13 @@ const (
 	Exclusive                 // nobody
 )
 
-// Lock queues a lock on the one row that query selects, given id as its only
+// Lock queues a lock on the one row that query selects, given id as its first
 // parameter, and fails the transaction with [ErrStale] if there is none.
 //
 // H2 has only exclusive row locks. There each id maps to a group of rows in the
 // table row_latch: a shared lock takes the one that belongs to its connection,
 // and an exclusive lock takes them all.
-func (tx *Tx) Lock(mode LockMode, query, id string) {
+func (tx *Tx) Lock(mode LockMode, query, id string, more ...any) {
 	d := tx.db.dialect
 	latch, suffix := "SELECT slot FROM row_latch WHERE bucket = ? AND slot = MOD(SESSION_ID(), 64) FOR UPDATE", d.share
 	if mode == Exclusive {
@@ -212,7 +212,7 @@ func (tx *Tx) Lock(mode LockMode, query, id string) {
 	if d.latched {
 		tx.add(nil, true, latch, []any{crc32.ChecksumIEEE([]byte(id)) % 32})
 	}
-	tx.add(ErrStale, true, query+suffix, []any{id})
+	tx.add(ErrStale, true, query+suffix, append([]any{id}, more...))
 }
 
 // Context implements [Reader].

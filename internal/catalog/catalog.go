@@ -1,0 +1,85 @@
+// Package catalog keeps Iceberg namespaces, tables and views as rows, and makes
+// them entity types of the ledger. It knows nothing of HTTP.
+//
+// A change writes its metadata file first, under a name that nobody else knows,
+// and then points the row at it. No file is touched inside a transaction.
+package catalog
+
+import (
+	"context"
+	"embed"
+	"log/slog"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/metadata"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/warehouse"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Schema is the catalog's tables. It is migrated after [ledger.Schema].
+var Schema = sqldb.Schema{Name: "catalog", Files: migrations}
+
+// NamespaceType is the entity type of namespaces. Those of tables and views are their [metadata.Kind].
+const NamespaceType = "namespace"
+
+// tableScope is the names that tables and views compete for.
+const tableScope = "table"
+
+// A Catalog is the namespaces, tables and views in one database. Any number of processes may share it.
+type Catalog struct {
+	db        *sqldb.DB
+	ledger    *ledger.Ledger
+	files     *warehouse.Warehouse
+	log       *slog.Logger
+	documents *documentCache
+}
+
+// New returns the catalog in db, and registers its entity types with l.
+func New(db *sqldb.DB, l *ledger.Ledger, files *warehouse.Warehouse, log *slog.Logger) *Catalog {
+	c := &Catalog{db: db, ledger: l, files: files, log: log, documents: newDocumentCache()}
+	l.Register(ledger.Type{
+		Name: NamespaceType, Container: true, NameScope: NamespaceType,
+		Tables: &ledger.Tables{Root: ledger.Table{Name: "namespace_meta", Key: "namespace_id"}, Version: "version"},
+		Place:  c.placeNamespace, Displace: c.displaceNamespace, Check: c.check,
+	})
+	store := &ledger.Store{
+		Name:      "warehouse",
+		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },
+		WriteMark: func(ctx context.Context, mark []byte) error { return files.Replace(ctx, files.Mark(), mark) },
+	}
+	tables := &ledger.Tables{Root: ledger.Table{Name: "table_meta", Key: "table_id"}, Version: "version"}
+	for _, owned := range []string{"table_version", "table_column", "table_owner", "table_tag"} {
+		tables.Owned = append(tables.Owned, ledger.Table{Name: owned, Key: "table_id"})
+	}
+	for _, kind := range []metadata.Kind{metadata.Table, metadata.View} {
+		l.Register(ledger.Type{
+			Name: string(kind), Store: store, HasFiles: true, Tables: tables, NameScope: tableScope,
+			Place: c.placeTable, Displace: c.displaceTable, Owner: deletedOwner, Forget: c.settleClaims,
+			Look: c.look, Describe: describe, Plan: c.plan, Clean: c.clean,
+		})
+	}
+	return c
+}
+
+// ClientConfig returns the properties with which a client reaches the warehouse.
+func (c *Catalog) ClientConfig() map[string]string { return c.files.ClientConfig() }
+
+// Run forgets old idempotency keys until ctx ends.
+func (c *Catalog) Run(ctx context.Context) {
+	tick := time.NewTicker(time.Minute)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if err := c.forgetOutcomes(ctx); err != nil && ctx.Err() == nil {
+			c.log.WarnContext(ctx, "cannot forget old idempotency keys", "error", err)
+		}
+	}
+}
