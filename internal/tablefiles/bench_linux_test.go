@@ -1,0 +1,114 @@
+package tablefiles_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/warehouse"
+)
+
+// BenchmarkPurge reports a purge's rate as a share of the rate at which the same
+// files are deleted in parallel when their keys are already known.
+func BenchmarkPurge(b *testing.B) {
+	b.Run("local", func(b *testing.B) { againstBareDelete(b, testtable.Local(b), 100) })
+	b.Run("s3", func(b *testing.B) { againstBareDelete(b, testtable.InBucket(b, testserver.Bucket(b)), 10) })
+}
+
+func againstBareDelete(b *testing.B, s storage, commits int) {
+	var bare, purged time.Duration
+	for b.Loop() {
+		keys := slices.Sorted(maps.Keys(settledTable(b, s, commits, 1000).Files))
+		start := time.Now()
+		var g errgroup.Group
+		g.SetLimit(8)
+		for batch := range slices.Chunk(keys, warehouse.BatchSize) {
+			g.Go(func() error {
+				_, err := s.Remove(b.Context(), batch)
+				return err
+			})
+		}
+		require.NoError(b, g.Wait())
+		bare += time.Since(start)
+
+		purged += timePurge(b, s, settledTable(b, s, commits, 1000).MetadataFile)
+	}
+	b.ReportMetric(float64(purged.Nanoseconds())/float64(b.N), "ns/op")
+	b.ReportMetric(bare.Seconds()/purged.Seconds(), "of-bare")
+}
+
+// BenchmarkMillionFiles reports the time to purge 1,000,000 local files against
+// the time for 100,000, and the peak resident memory of the larger purge.
+func BenchmarkMillionFiles(b *testing.B) {
+	s := testtable.Local(b)
+	var small, large time.Duration
+	var peak float64
+	for b.Loop() {
+		small += timePurge(b, s, settledTable(b, s, 100, 1000).MetadataFile)
+
+		metadataFile := settledTable(b, s, 100, 10_000).MetadataFile
+		forgetPeakMemory(b)
+		large += timePurge(b, s, metadataFile)
+		peak = max(peak, peakMegabytes(b))
+	}
+	b.ReportMetric(float64(large.Nanoseconds())/float64(b.N), "ns/op")
+	b.ReportMetric(large.Seconds()/small.Seconds(), "times-100k")
+	b.ReportMetric(peak, "peak-MB")
+}
+
+// BenchmarkLook times the look at an empty table, which every restore of one pays for.
+func BenchmarkLook(b *testing.B) {
+	s := testtable.Local(b)
+	table := settledTable(b, s, 0, 0)
+	for b.Loop() {
+		_, err := tablefiles.Look(b.Context(), s.Warehouse, table.MetadataFile)
+		require.NoError(b, err)
+	}
+}
+
+// settledTable writes a table through to the disk, as one that has waited out
+// its retention is. Otherwise the writing would go on during the timed part.
+func settledTable(b *testing.B, s storage, commits, filesPerCommit int) testtable.Table {
+	table := s.Table(b, spec{Location: s.Root().Join("t"), Commits: commits, FilesPerCommit: filesPerCommit, Columns: 20})
+	syscall.Sync()
+	return table
+}
+
+func timePurge(b *testing.B, s storage, metadataFile location) time.Duration {
+	at := s.Root().Join("t")
+	start := time.Now()
+	_, err := tablefiles.Purge(b.Context(), s.Warehouse, scope(testtable.Table{MetadataFile: metadataFile}, at, true), ledger.Receipt{}, nil)
+	took := time.Since(start)
+	require.NoError(b, err)
+	require.Empty(b, s.Sizes(b, at))
+	return took
+}
+
+// forgetPeakMemory leaves out what writing the table took. See proc_pid_clear_refs(5).
+func forgetPeakMemory(b *testing.B) {
+	debug.FreeOSMemory()
+	require.NoError(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
+}
+
+func peakMegabytes(b *testing.B) float64 {
+	status, err := os.ReadFile("/proc/self/status")
+	require.NoError(b, err)
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, err = fmt.Sscan(line, &kibibytes)
+	require.NoError(b, err)
+	return kibibytes * 1024 / 1e6
+}
