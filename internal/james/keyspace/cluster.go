@@ -50,7 +50,7 @@ type Config struct {
 	Datacenter string
 
 	// Rate bounds the statements a second of all background sessions together.
-	// Zero means no bound.
+	// One that touches several partitions counts once for each. Zero means no bound.
 	Rate int
 }
 

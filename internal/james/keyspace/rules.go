@@ -164,5 +164,5 @@ var required = [][]string{
 }
 
 // MarkTable is the one table that Reprieve adds to the keyspace. It holds the
-// ledger's mark (G11).
+// ledger's mark (G11), and the short leases under which counters are changed.
 const MarkTable = "reprieve_mark"

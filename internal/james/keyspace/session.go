@@ -22,6 +22,8 @@ type Statement struct {
 	values []any
 	serial bool
 	at     time.Time
+	// extra counts the partitions that it touches beyond the first.
+	extra int
 }
 
 // CQL makes a statement.
@@ -122,7 +124,7 @@ func (s *Session) Rows(ctx context.Context, st Statement) iter.Seq2[Row, error] 
 }
 
 func (s *Session) page(ctx context.Context, st Statement, state []byte) (rows []Row, next []byte, err error) {
-	if s.background {
+	for i := 0; s.background && i <= st.extra; i++ {
 		if err := s.cluster.limiter.Wait(ctx); err != nil {
 			return nil, nil, err
 		}
@@ -166,3 +168,6 @@ func classify(ctx context.Context, st Statement, err error) error {
 	}
 	return problem.Unavailable.Errorf("statement %q failed on Cassandra: %w", st.Text, err)
 }
+
+// Keyspace returns the keyspace's name.
+func (s *Session) Keyspace() string { return s.cluster.config.Keyspace }

@@ -1,0 +1,166 @@
+package cleanup
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+// rounds bounds how often a mailbox is cleaned because rows arrived meanwhile.
+const rounds = 3
+
+// A Mailbox is known by its id. Its User, if known, leads to names that James has put back.
+type Mailbox struct {
+	ID   keyspace.ID
+	User string
+}
+
+// Mailboxes removes all that is left of mailboxes that no longer exist. One that
+// does exist is kept. Call it once for a purge, with all its mailboxes.
+func (c *Cleaner) Mailboxes(ctx context.Context, mailboxes ...Mailbox) error {
+	mailboxes, err := c.doom(ctx, mailboxes)
+	if err != nil {
+		return err
+	}
+	earlier, err := recall[Message](ctx, c.options.Job, messagesKey)
+	if err != nil {
+		return err
+	}
+	left := mailboxes
+	for round := 0; round < rounds && (round == 0 || len(left) > 0); round++ {
+		if err := c.removeMessages(ctx, left, earlier, round == 0); err != nil {
+			return err
+		}
+		earlier = nil
+		for _, m := range left {
+			if err := c.removeSides(ctx, m); err != nil {
+				return err
+			}
+		}
+		if left, err = c.leftovers(ctx, left); err != nil {
+			return err
+		}
+	}
+	for _, m := range left {
+		c.Keep("mailboxes", "rows are still being written to it, or have timestamps in the future: reprieve mail check lists them", m.ID.String())
+	}
+	return c.lookAgainAtAttachments(ctx)
+}
+
+// doom returns the mailboxes that do not exist.
+func (c *Cleaner) doom(ctx context.Context, mailboxes []Mailbox) (doomed []Mailbox, err error) {
+	ids := make([]keyspace.ID, len(mailboxes))
+	for i, m := range mailboxes {
+		ids[i] = m.ID
+	}
+	live, err := c.store.Live(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range mailboxes {
+		if _, exists := live[m.ID]; exists {
+			c.Keep("mailboxes", "James has brought it back, and it is live", m.ID.String())
+		} else if !c.doomed[m.ID] {
+			c.doomed[m.ID], doomed = true, append(doomed, m)
+		}
+	}
+	return doomed, nil
+}
+
+// stillDoomed fails if a rename that was in flight has brought a mailbox back.
+// The next run then keeps it.
+func (c *Cleaner) stillDoomed(ctx context.Context) error {
+	live, err := c.store.Live(ctx, slices.Collect(maps.Keys(c.doomed))...)
+	for id := range live {
+		return problem.Conflict.Errorf("James has brought mailbox %s back during its purge", id)
+	}
+	return err
+}
+
+// removeMessages empties the mailboxes' indexes, and then looks again at every
+// message. Of two purges that share a message, each may first see the other's
+// row; the one that removes its own row last then finds none.
+func (c *Cleaner) removeMessages(ctx context.Context, mailboxes []Mailbox, earlier []Message, first bool) error {
+	found, err := c.list(ctx, mailboxes, first)
+	if err != nil {
+		return err
+	}
+	all := distinct(slices.Concat(earlier, found.messages))
+	if err := c.findTwins(ctx, all); err != nil {
+		return err
+	}
+	c.receipt.Expected = max(c.receipt.Expected, int64(len(all)))
+	for page := range slices.Chunk(found.messages, pageSize) {
+		if err := c.removePage(ctx, page); err != nil {
+			return err
+		}
+	}
+	if err := c.dropIndexes(ctx, found); err != nil {
+		return err
+	}
+	for page := range slices.Chunk(all, pageSize) {
+		if err := c.lookAgain(ctx, page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func distinct(messages []Message) []Message {
+	seen := make(map[keyspace.ID]bool, len(messages))
+	return slices.DeleteFunc(messages, func(m Message) bool {
+		again := seen[m.ID]
+		seen[m.ID] = true
+		return again
+	})
+}
+
+func (c *Cleaner) removePage(ctx context.Context, messages []Message) error {
+	if err := c.stillDoomed(ctx); err != nil {
+		return err
+	}
+	if err := remember(ctx, c.options.Job, messagesKey, messages); err != nil {
+		return err
+	}
+	held, own, err := c.references(ctx, messages)
+	if err != nil {
+		return err
+	}
+	if err := c.removeContent(ctx, held.without(messages)); err != nil {
+		return err
+	}
+	if err := c.removeReferences(ctx, own); err != nil {
+		return err
+	}
+	return c.progress(ctx)
+}
+
+// lookAgain reads what is there now, and so is also what the receipt rests on (G10).
+func (c *Cleaner) lookAgain(ctx context.Context, messages []Message) error {
+	held, own, err := c.references(ctx, messages)
+	if err != nil {
+		return err
+	}
+	if c.planning() {
+		return c.explain(ctx, messages, held)
+	}
+	if err := c.removeReferences(ctx, own); err != nil {
+		return err
+	}
+	// A content row is the last of its message to go, so without one nothing is left.
+	remaining, err := c.store.Contents(ctx, idsOf(held.without(messages)))
+	if err != nil {
+		return err
+	}
+	messages = slices.DeleteFunc(slices.Clone(messages), func(m Message) bool {
+		_, remains := remaining[m.ID]
+		return !remains && len(held[m.ID]) == 0
+	})
+	for id := range remaining {
+		delete(c.gone, id)
+	}
+	return c.settle(ctx, messages, held)
+}

@@ -1,0 +1,110 @@
+package cleanup
+
+import (
+	"context"
+	"slices"
+
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+)
+
+const (
+	inLiveMailbox = "it is also in a live mailbox"
+	inDeadMailbox = "another deletion has it too, and it goes with that one's purge; if James made that deletion, with reprieve mail sweep"
+)
+
+// A twin is a message's row in a neighbour's index.
+type twin struct {
+	mailbox keyspace.ID
+	uid     int64
+}
+
+// holders lists, for each message that must stay, the mailboxes that have it.
+type holders map[keyspace.ID][]keyspace.ID
+
+// without returns the messages that nothing holds.
+func (h holders) without(messages []Message) []Message {
+	return slices.DeleteFunc(slices.Clone(messages), func(m Message) bool { return len(h[m.ID]) > 0 })
+}
+
+// findTwins reads the neighbours' indexes. When James expunges one of two
+// copies in a mailbox, it removes the rows of both from imapuidtable.
+func (c *Cleaner) findTwins(ctx context.Context, messages []Message) error {
+	c.twins = map[keyspace.ID][]twin{}
+	wanted := make(map[keyspace.ID]bool, len(messages))
+	for _, m := range messages {
+		wanted[m.ID] = true
+	}
+	for _, mailbox := range c.options.Neighbours {
+		if c.doomed[mailbox] || len(messages) == 0 {
+			continue
+		}
+		for page, err := range c.store.Index(ctx, mailbox, 0) {
+			if err != nil {
+				return err
+			}
+			for _, row := range page {
+				if id := row.ID("messageid"); wanted[id] {
+					c.twins[id] = append(c.twins[id], twin{mailbox, row.Int("uid")})
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// references returns who else holds the messages now, and the doomed mailboxes'
+// own rows in imapuidtable.
+func (c *Cleaner) references(ctx context.Context, messages []Message) (held holders, own []keyspace.Row, err error) {
+	rows, err := c.store.Gather(ctx, keyspace.In(
+		"SELECT messageid, mailboxid, writetime(modseq) AS written FROM imapuidtable WHERE messageid IN ?", idsOf(messages)))
+	if err != nil {
+		return nil, nil, err
+	}
+	held = holders{}
+	for _, row := range rows {
+		if mailbox := row.ID("mailboxid"); c.doomed[mailbox] {
+			own = append(own, row)
+		} else {
+			held[row.ID("messageid")] = append(held[row.ID("messageid")], mailbox)
+		}
+	}
+	var looks []keyspace.Statement
+	for _, m := range held.without(messages) {
+		for _, t := range c.twins[m.ID] {
+			looks = append(looks, keyspace.CQL("SELECT messageid, mailboxid FROM messageidtable WHERE mailboxid = ? AND uid = ?", t.mailbox, t.uid))
+		}
+	}
+	rows, err = c.store.Gather(ctx, looks)
+	for _, row := range rows {
+		held[row.ID("messageid")] = append(held[row.ID("messageid")], row.ID("mailboxid"))
+	}
+	return held, own, err
+}
+
+// explain puts the messages that are held in the receipt.
+func (c *Cleaner) explain(ctx context.Context, messages []Message, held holders) error {
+	var mailboxes []keyspace.ID
+	for _, ids := range held {
+		for _, id := range ids {
+			if !slices.Contains(mailboxes, id) {
+				mailboxes = append(mailboxes, id)
+			}
+		}
+	}
+	live, err := c.store.Live(ctx, mailboxes...)
+	if err != nil {
+		return err
+	}
+	for _, m := range messages {
+		switch ids := held[m.ID]; {
+		case len(ids) == 0:
+		case c.gone[m.ID]:
+			c.Note("James copied a message while it was being removed, and the copy has no content: reprieve mail check lists it.")
+		case slices.ContainsFunc(ids, func(id keyspace.ID) bool { _, exists := live[id]; return exists }):
+			c.Keep("messages", inLiveMailbox, m.ID.String())
+		default:
+			c.Keep("messages", inDeadMailbox, m.ID.String())
+		}
+	}
+	return nil
+}
