@@ -26,6 +26,9 @@ var Schema = sqldb.Schema{Name: "catalog", Files: migrations}
 // NamespaceType is the entity type of namespaces. Those of tables and views are their [metadata.Kind].
 const NamespaceType = "namespace"
 
+// EntityTypes lists the catalog's entity types.
+var EntityTypes = []string{NamespaceType, string(metadata.Table), string(metadata.View)}
+
 // tableScope is the names that tables and views compete for.
 const tableScope = "table"
 

@@ -71,8 +71,9 @@ func (l *Ledger) All(ctx context.Context, f Filter) iter.Seq2[Record, error] {
 }
 
 // Resolve returns the id that a person typed. A name is never taken for one
-// (G2), since it may have several generations: the error lists them.
-func (l *Ledger) Resolve(ctx context.Context, typed string) (ID, error) {
+// (G2), since it may have several generations: the error lists those of
+// entityTypes, or of any type if that is empty.
+func (l *Ledger) Resolve(ctx context.Context, typed string, entityTypes []string) (ID, error) {
 	if id, ok := ParseID(typed); ok {
 		return id, nil
 	}
@@ -88,7 +89,7 @@ func (l *Ledger) Resolve(ctx context.Context, typed string) (ID, error) {
 		if f.Name == "" {
 			continue
 		}
-		f.Size = 10
+		f.Size, f.EntityTypes = 10, entityTypes
 		records, _, err := l.List(ctx, f)
 		if err != nil {
 			return "", err

@@ -19,7 +19,12 @@ type revisedPolicy struct {
 	revision int64
 }
 
-// Policy returns the policy in force.
+// CurrentPolicy returns the policy in force.
+func (l *Ledger) CurrentPolicy(ctx context.Context) (*policy.Policy, error) {
+	return l.Policy(l.db.Read(ctx))
+}
+
+// Policy is [Ledger.CurrentPolicy] within a transaction.
 func (l *Ledger) Policy(r sqldb.Reader) (*policy.Policy, error) {
 	revision, err := sqldb.Value[int64](r, "SELECT "+PolicyRevision)
 	if err != nil {
