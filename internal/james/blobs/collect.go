@@ -145,7 +145,7 @@ func (c *collection) read(ctx context.Context) error {
 	if err := readReferences(neededFirst); err != nil {
 		return err
 	}
-	err := c.store.List(ctx, c.scanner, func(id string) error { return learn(strings.TrimPrefix(id, sidecarPrefix), stored, id) })
+	err := c.store.List(ctx, c.scanner, func(id string, _ Pieces) error { return learn(strings.TrimPrefix(id, sidecarPrefix), stored, id) })
 	if t := c.scanner.Layout.Table(cache); err == nil && t != nil {
 		err = c.scanner.Scan(ctx, t, "id", func(row keyspace.Row) error { return learn(row.Text("id"), cached, row.Text("id")) })
 	}

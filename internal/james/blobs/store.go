@@ -23,8 +23,8 @@ const descriptorLag = 10 * time.Minute
 type Store interface {
 	// String returns the location.
 	String() string
-	// List calls visit with each id, perhaps more than once.
-	List(ctx context.Context, s *keyspace.Scanner, visit func(id string) error) error
+	// List calls visit with each id, once for each piece that is stored apart.
+	List(ctx context.Context, s *keyspace.Scanner, visit func(id string, p Pieces) error) error
 	// Has reports whether James could read the blob.
 	Has(ctx context.Context, s *keyspace.Session, id string) (bool, error)
 
@@ -36,6 +36,16 @@ type Store interface {
 	// guarded says that remove cannot take a write that stat did not see.
 	guarded() bool
 }
+
+// Pieces is a set of the pieces of a blob.
+type Pieces byte
+
+// Whole is every piece.
+const (
+	descriptorPiece Pieces = 1 << iota
+	bytesPiece
+	Whole = descriptorPiece | bytesPiece
+)
 
 type blob struct {
 	id      string
@@ -67,12 +77,12 @@ func (tables) String() string { return InCassandra }
 func (tables) guarded() bool  { return true }
 
 // List reads both tables, since James can die between its writes to them.
-func (tables) List(ctx context.Context, s *keyspace.Scanner, visit func(string) error) error {
-	for _, name := range []string{"blobs", "blobparts"} {
+func (tables) List(ctx context.Context, s *keyspace.Scanner, visit func(string, Pieces) error) error {
+	for name, piece := range map[string]Pieces{"blobs": descriptorPiece, "blobparts": bytesPiece} {
 		if s.Layout.Table(name) == nil {
 			return nil
 		}
-		err := s.Scan(ctx, s.Layout.Table(name), "DISTINCT id", func(row keyspace.Row) error { return visit(row.Text("id")) })
+		err := s.Scan(ctx, s.Layout.Table(name), "DISTINCT id", func(row keyspace.Row) error { return visit(row.Text("id"), piece) })
 		if err != nil {
 			return err
 		}
@@ -148,10 +158,10 @@ func (o objects) at(id string) warehouse.Location {
 	return o.files.Root() + "/" + warehouse.Location(id)
 }
 
-func (o objects) List(ctx context.Context, s *keyspace.Scanner, visit func(string) error) error {
+func (o objects) List(ctx context.Context, s *keyspace.Scanner, visit func(string, Pieces) error) error {
 	s.Step("listing " + o.String())
 	return o.files.List(ctx, o.files.Root(), func(object warehouse.Object) error {
-		return visit(strings.TrimPrefix(string(object.Location), o.String()+"/"))
+		return visit(strings.TrimPrefix(string(object.Location), o.String()+"/"), Whole)
 	})
 }
 

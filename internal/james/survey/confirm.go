@@ -1,0 +1,98 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/spill"
+)
+
+const (
+	// maxRows bounds the addresses that one leftover carries. The rows beyond it
+	// are found again by the survey after its purge.
+	maxRows = 20_000
+	// lookBatch is about how many addresses are held for a round of second looks.
+	lookBatch = 1000
+)
+
+// confirmLeftovers assembles the leftovers, and reports those that still dangle.
+func (s *survey) confirmLeftovers(ctx context.Context) error {
+	var batch []Leftover
+	var held, done int
+	flush := func() error {
+		s.scanner.Step(fmt.Sprintf("looking again (%d leftovers so far)", done))
+		err := s.confirm(ctx, batch)
+		batch, held, done = nil, 0, done+len(batch)
+		return err
+	}
+	err := s.leftovers.Each(ctx, func(r spill.Record) error {
+		subject, e := Subject{Kind(r.NextByte()), r.NextID(), r.NextID()}, readEntry(r)
+		if len(batch) == 0 || batch[len(batch)-1].Subject != subject {
+			if held >= lookBatch {
+				if err := flush(); err != nil {
+					return err
+				}
+			}
+			batch, held = append(batch, Leftover{Subject: subject}), held+1
+		}
+		l := &batch[len(batch)-1]
+		if e.tag == neighbour {
+			if n := len(l.Neighbours); n == 0 || l.Neighbours[n-1] != e.other {
+				l.Neighbours, held = append(l.Neighbours, e.other), held+1
+			}
+			return nil
+		}
+		t := s.tables[e.table]
+		l.Tables.Add(Count{t.Table, 1, e.bytes})
+		// A path decides whether the mailbox is dead, so none is left out.
+		if e.tag == stored && (len(l.Rows) < maxRows || t.Role == keyspace.Path) {
+			l.Rows, held = append(l.Rows, s.row(e)), held+1
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+func (s *survey) confirm(ctx context.Context, batch []Leftover) error {
+	confirmed := make([]bool, len(batch))
+	looks := s.secondLooks(ctx)
+	for i, l := range batch {
+		looks.Go(func() (err error) {
+			confirmed[i], err = s.remains(looks.ctx, l)
+			return err
+		})
+	}
+	if err := looks.Wait(); err != nil {
+		return err
+	}
+	for i, l := range batch {
+		if !confirmed[i] {
+			continue
+		}
+		s.report.dangling(l)
+		if s.Found != nil {
+			if err := s.Found(ctx, l); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// remains reports whether a leftover still dangles, and James has not removed it
+// meanwhile. James never removes all of a mailbox.
+func (s *survey) remains(ctx context.Context, l Leftover) (bool, error) {
+	if dangles, err := l.Dangles(ctx, s.scanner.Session); !dangles || l.Kind == Mailbox {
+		return dangles, err
+	}
+	for _, r := range l.Rows {
+		if _, found, err := r.Read(ctx, s.scanner.Session); err != nil || found {
+			return found, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,171 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reprieve-project/reprieve/internal/james/blobs"
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/spill"
+)
+
+// secondLooks runs reads by key beside the stage that asks for them.
+type secondLooks struct {
+	*errgroup.Group
+	ctx context.Context
+}
+
+func (*survey) secondLooks(ctx context.Context) secondLooks {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	return secondLooks{group, ctx}
+}
+
+func (l secondLooks) wait(stage error) error { return cmp.Or(l.Wait(), stage) }
+
+// inspect looks for the content of a live message.
+func (s *survey) inspect(looks secondLooks, p place, entries []entry) {
+	if s.Blobs == nil {
+		return
+	}
+	var content *entry // of the newest table, which James reads first
+	for i, e := range entries {
+		if s.is(e, keyspace.Content) && (content == nil || e.table > content.table) {
+			content = &entries[i]
+		}
+	}
+	if content != nil && !slices.Contains(content.blobs, "") {
+		s.needBlobs(p, content.blobs)
+		return
+	}
+	s.confirmDamage(looks, NoContent, p, "", func(ctx context.Context) (bool, error) {
+		return HasContent(ctx, s.scanner.Session, p.message)
+	})
+}
+
+// HasContent reports whether a message has a row that names its header and its body.
+func HasContent(ctx context.Context, s *keyspace.Session, message keyspace.ID) (bool, error) {
+	for _, t := range slices.Backward(s.Layout.Owned(keyspace.Message, keyspace.Content)) {
+		row, found, err := s.One(ctx, keyspace.CQL(t.Select(t.Blobs...)+" WHERE messageid = ?", message))
+		if err != nil || found {
+			return found && !slices.Contains(blobsOf(t, row), ""), err
+		}
+	}
+	return false, nil
+}
+
+func (s *survey) inspectAttachment(looks secondLooks, p place, a attachment) {
+	if s.Blobs == nil {
+		return
+	}
+	for _, e := range a.rows {
+		s.needBlobs(p, e.blobs)
+	}
+	if a.content || s.expiring {
+		return
+	}
+	s.confirmDamage(looks, NoAttachment, p, a.key.String(), func(ctx context.Context) (bool, error) {
+		return exists(ctx, s.scanner.Session, keyspace.CQL("SELECT idasuuid FROM attachmentv2 WHERE idasuuid = ?", a.key))
+	})
+}
+
+// A blob's records are its key and the pieces that are stored, or else
+// neededBlob, its id and a place.
+const neededBlob = 255
+
+func (s *survey) needBlobs(p place, ids []string) {
+	for _, id := range ids {
+		spelling := id
+		if blobs.Key(id) == id {
+			spelling = ""
+		}
+		s.buffer = s.buffer[:0].Text(blobs.Key(id)).Byte(neededBlob).Text(spelling).ID(p.mailbox).ID(p.message).Int(p.uid)
+		s.blobs.Add(s.buffer)
+	}
+}
+
+func (s *survey) judgeBlobs(ctx context.Context) error {
+	defer s.blobs.Close()
+	if s.Blobs == nil {
+		return nil
+	}
+	empty := true
+	err := s.Blobs.List(ctx, s.scanner, func(id string, p blobs.Pieces) error {
+		empty, s.buffer = false, s.buffer[:0].Text(blobs.Key(id)).Byte(byte(p))
+		s.blobs.Add(s.buffer)
+		return s.blobs.Err()
+	})
+	if err != nil {
+		return err
+	}
+	s.scanner.Step("sorting blobs")
+	looks := s.secondLooks(ctx)
+	var current string
+	var pieces blobs.Pieces
+	err = s.blobs.Each(looks.ctx, func(r spill.Record) error {
+		key, kind := r.NextText(), r.NextByte()
+		if key != current {
+			current, pieces = key, 0
+		}
+		switch {
+		case kind != neededBlob:
+			pieces |= blobs.Pieces(kind)
+		case empty:
+			return errEmptyStore(s.Blobs)
+		case pieces != blobs.Whole:
+			id, p := cmp.Or(r.NextText(), key), place{r.NextID(), r.NextID(), r.NextInt()}
+			s.confirmDamage(looks, NoBlob, p, id, func(ctx context.Context) (bool, error) { return s.Blobs.Has(ctx, s.scanner.Session, id) })
+		}
+		return nil
+	})
+	return looks.wait(err)
+}
+
+// confirmDamage reports a message if something of it is still missing, and its
+// mailbox then still holds it. James removes them in the other order.
+func (s *survey) confirmDamage(looks secondLooks, problem Problem, p place, missing string, present func(context.Context) (bool, error)) {
+	looks.Go(func() error {
+		ctx, session := looks.ctx, s.scanner.Session
+		if fine, err := present(ctx); err != nil || fine {
+			return err
+		}
+		held, err := exists(ctx, session,
+			keyspace.CQL("SELECT uid FROM "+byMailbox+" WHERE mailboxid = ? AND uid = ?", p.mailbox, p.uid),
+			keyspace.CQL("SELECT uid FROM "+byMessage+" WHERE messageid = ? AND mailboxid = ?", p.message, p.mailbox))
+		if err != nil || !held {
+			return err
+		}
+		mailbox, live, err := session.One(ctx, keyspace.CQL("SELECT mailboxbase, name FROM mailbox WHERE id = ?", p.mailbox))
+		if err != nil || !live {
+			return err
+		}
+		var base struct {
+			User string `cql:"user"`
+		}
+		err = mailbox.Decode("mailboxbase", &base)
+		s.damaged(problem, Example{User: base.User, Mailbox: mailbox.Text("name"), MailboxID: p.mailbox, UID: p.uid, MessageID: p.message, Missing: missing})
+		return err
+	})
+}
+
+// confirmRowless reports a mailbox that can be opened by name but has no row.
+func (s *survey) confirmRowless(ctx context.Context, mailbox keyspace.ID, paths []Row) error {
+	if s.Blobs == nil {
+		return nil
+	}
+	state, err := Leftover{Subject: Subject{Kind: Mailbox, ID: mailbox}, Rows: paths}.mailboxState(ctx, s.scanner.Session)
+	if state == rowless {
+		key := paths[0].Key
+		s.damaged(NoMailboxRow, Example{User: string(key[1]), Mailbox: string(key[2]), MailboxID: mailbox})
+	}
+	return err
+}
+
+func (s *survey) damaged(problem Problem, example Example) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.report.damage(problem, example)
+}

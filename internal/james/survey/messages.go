@@ -1,0 +1,200 @@
+package survey
+
+import (
+	"context"
+	"slices"
+
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/spill"
+)
+
+// judgeMessages keeps each message that a row of either index table holds for a
+// mailbox that stays. The others go with a dead mailbox, or alone.
+func (s *survey) judgeMessages(ctx context.Context) error {
+	s.scanner.Step("sorting messages")
+	looks := s.secondLooks(ctx)
+	err := groups(looks.ctx, &s.messages, len(keyspace.ID{}), func(key spill.Record, entries []entry) error {
+		message := keyspace.ID(key.NextID())
+		var live, dead *entry
+		young := message.Time().After(s.cutoff)
+		for i := range entries {
+			e := &entries[i]
+			e.message, young = message, young || e.young
+			switch {
+			case e.tag == inLive:
+				live = e
+			case e.tag == inLeftover && dead == nil:
+				dead = e
+			}
+		}
+		if dead != nil {
+			s.introduce(entries)
+		}
+		switch {
+		case live != nil:
+			s.report.Messages++
+			s.keepAttachments(entries, entry{tag: inLive, place: live.place})
+			s.inspect(looks, live.place, entries)
+		case has(entries, inKept):
+			s.keepAttachments(entries, entry{tag: inKept})
+		case has(entries, covered):
+			s.report.Retained++
+			s.keepAttachments(entries, entry{tag: inKept})
+		case dead != nil:
+			s.leaveMessage(place{mailbox: dead.mailbox, message: message}, entries)
+		case young:
+			s.report.Young++
+			s.keepAttachments(entries, entry{tag: inKept})
+		default:
+			s.leaveMessage(place{message: message}, entries)
+		}
+		return nil
+	})
+	return looks.wait(err)
+}
+
+// introduce tells each dead mailbox that holds a message about the others that do.
+func (s *survey) introduce(entries []entry) {
+	holders := map[keyspace.ID]bool{}
+	for _, e := range entries {
+		if e.tag == inLive || e.tag == inKept || e.tag == inLeftover {
+			holders[e.mailbox] = e.tag == inLeftover
+		}
+	}
+	for mailbox, dead := range holders {
+		for other := range holders {
+			if dead && other != mailbox {
+				s.addToLeftover(Subject{Kind: Mailbox, ID: mailbox}, entry{tag: neighbour, other: other})
+			}
+		}
+	}
+}
+
+func (s *survey) keepAttachments(entries []entry, listed entry) {
+	for _, part := range parts(entries) {
+		s.add(&s.attachments, part, listed)
+	}
+	for _, e := range entries {
+		if e.tag == claims || s.is(e, keyspace.Reference) {
+			s.add(&s.attachments, e.other, entry{tag: inKept})
+		}
+	}
+}
+
+// parts returns the attachments that a message lists.
+func parts(entries []entry) (keys []keyspace.ID) {
+	for _, e := range entries {
+		for _, key := range e.parts {
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+// leftoverOf returns what a dangling message goes with.
+func leftoverOf(p place) Subject {
+	if p.mailbox != (keyspace.ID{}) {
+		return Subject{Kind: Mailbox, ID: p.mailbox}
+	}
+	return Subject{Kind: Message, ID: p.message}
+}
+
+func (s *survey) leaveMessage(p place, entries []entry) {
+	subject, listed := leftoverOf(p), parts(entries)
+	for _, part := range listed {
+		s.add(&s.attachments, part, entry{tag: inLeftover, place: p})
+	}
+	sized := false
+	for _, e := range entries {
+		if e.tag != stored {
+			continue
+		}
+		left := entry{tag: counted, table: e.table}
+		if s.is(e, keyspace.Content) && !sized { // a migration leaves one message in two tables
+			left.bytes, sized = e.bytes, true
+		}
+		if subject.Kind == Message || !s.reachable(e, entries, listed) {
+			left.tag, left.key, left.message = stored, e.key, p.message
+		}
+		s.addToLeftover(subject, left)
+	}
+}
+
+// reachable reports whether cleanup would find a row of a message from its mailbox.
+func (s *survey) reachable(e entry, entries []entry, listed []keyspace.ID) bool {
+	switch t := s.tables[e.table]; {
+	case t.Role == keyspace.Reference:
+		return slices.Contains(listed, e.other)
+	case t.Reach == keyspace.ByThread:
+		return slices.ContainsFunc(entries, func(o entry) bool { return o.tag == inLeftover && o.other == e.other })
+	case t.Reach == keyspace.ByLookup:
+		return slices.ContainsFunc(entries, func(o entry) bool {
+			return o.tag == stored && s.tables[o.table].Table == t.Lookup && s.reachable(o, entries, listed)
+		})
+	}
+	return true
+}
+
+// An attachment gathers the entries of one key. Those of its messages are not
+// held: before 2018, one attachment served every message with the same content.
+type attachment struct {
+	key            keyspace.ID
+	rows           []entry
+	content, owned bool
+	young          bool
+	kept, covered  bool
+	goesWith       Subject
+}
+
+func (s *survey) judgeAttachments(ctx context.Context) error {
+	s.scanner.Step("sorting attachments")
+	defer s.attachments.Close()
+	looks := s.secondLooks(ctx)
+	var a attachment
+	err := s.attachments.Each(looks.ctx, func(r spill.Record) error {
+		key, e := keyspace.ID(r.NextID()), readEntry(r)
+		if key != a.key {
+			s.leaveAttachment(a)
+			a = attachment{key: key}
+		}
+		switch e.tag {
+		case stored:
+			a.rows, a.young = append(a.rows, e), a.young || e.young
+			a.content, a.owned = a.content || s.is(e, keyspace.Content), a.owned || s.is(e, keyspace.Reference)
+		case covered:
+			a.covered = true
+		case inLeftover:
+			a.goesWith = leftoverOf(e.place)
+		case inLive:
+			s.inspectAttachment(looks, e.place, a)
+			fallthrough
+		default:
+			a.kept = true
+		}
+		return nil
+	})
+	s.leaveAttachment(a)
+	return looks.wait(err)
+}
+
+func (s *survey) leaveAttachment(a attachment) {
+	if a.kept || a.owned && a.content || len(a.rows) == 0 {
+		return
+	}
+	switch {
+	case a.covered:
+		s.report.Retained++
+	case a.goesWith.Kind != 0 && a.content:
+		for _, e := range a.rows {
+			s.addToLeftover(a.goesWith, entry{tag: counted, table: e.table, bytes: e.bytes})
+		}
+	case a.young:
+		s.report.Young++
+	default:
+		for _, e := range a.rows {
+			s.addToLeftover(Subject{Kind: Attachment, ID: a.key}, entry{tag: stored, table: e.table, bytes: e.bytes, key: e.key})
+		}
+	}
+}
