@@ -163,6 +163,9 @@ func attachmentKey(table *keyspace.Table, row keyspace.Row) keyspace.ID {
 // inUse says why each attachment that is still in use must stay.
 func (c *Cleaner) inUse(ctx context.Context, rows map[*keyspace.Table][]keyspace.Row, leaving map[keyspace.ID]bool) (map[keyspace.ID]string, error) {
 	kept := map[keyspace.ID]string{}
+	for _, key := range c.options.Shared {
+		kept[key] = otherMessage
+	}
 	users := map[keyspace.ID][]keyspace.ID{}
 	for table, found := range rows {
 		for _, row := range found {

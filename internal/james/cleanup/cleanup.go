@@ -32,6 +32,8 @@ type Options struct {
 	// Neighbours are mailboxes that may hold copies. James can lose a copy's row
 	// in imapuidtable, and then only the mailbox's own index shows the reference.
 	Neighbours []keyspace.ID
+	// Shared are attachments that other messages list, though no row of theirs may say so.
+	Shared []keyspace.ID
 	// BlobNote says why a blob stays and until when. It may be nil.
 	BlobNote func(id string) string
 	// Thorough always scans imapuidtable for rows that a mailbox's index does not

@@ -36,18 +36,9 @@ func (s *survey) confirmLeftovers(ctx context.Context) error {
 			}
 			batch, held = append(batch, Leftover{Subject: subject}), held+1
 		}
-		l := &batch[len(batch)-1]
-		if e.tag == neighbour {
-			if n := len(l.Neighbours); n == 0 || l.Neighbours[n-1] != e.other {
-				l.Neighbours, held = append(l.Neighbours, e.other), held+1
-			}
-			return nil
-		}
-		t := s.tables[e.table]
-		l.Tables.Add(Count{t.Table, 1, e.bytes})
-		// A path decides whether the mailbox is dead, so none is left out.
-		if e.tag == stored && (len(l.Rows) < maxRows || t.Role == keyspace.Path) {
-			l.Rows, held = append(l.Rows, s.row(e)), held+1
+		s.extend(&batch[len(batch)-1], e)
+		if e.tag != counted {
+			held++
 		}
 		return nil
 	})
@@ -55,6 +46,33 @@ func (s *survey) confirmLeftovers(ctx context.Context) error {
 		return err
 	}
 	return flush()
+}
+
+// extend adds an entry to a leftover. Equal entries arrive together.
+func (s *survey) extend(l *Leftover, e entry) {
+	switch t := s.tables[e.table]; e.tag {
+	case neighbour:
+		l.Neighbours = appendNew(l.Neighbours, e.other)
+	case shared:
+		l.Shared = appendNew(l.Shared, e.other)
+	case threaded:
+		if len(l.Users) < 2 {
+			l.Users = appendNew(l.Users, e.key[0])
+		}
+	default:
+		l.Tables.Add(Count{t.Table, 1, e.bytes})
+		// A path decides whether the mailbox is dead, so none is left out.
+		if e.tag != counted && (len(l.Rows) < maxRows || t.Role == keyspace.Path) {
+			l.Rows = append(l.Rows, s.row(e))
+		}
+	}
+}
+
+func appendNew[T comparable](list []T, v T) []T {
+	if len(list) > 0 && list[len(list)-1] == v {
+		return list
+	}
+	return append(list, v)
 }
 
 func (s *survey) confirm(ctx context.Context, batch []Leftover) error {

@@ -27,8 +27,11 @@ const (
 	claims     // the attachment entry.other names this message
 
 	// About a leftover.
-	counted   // a row that cleanup finds by itself
+	stray     // a row that cleanup cannot find by itself
+	counted   // a row whose address is not needed
 	neighbour // the mailbox entry.other shares a message with it
+	shared    // something that stays lists its attachment entry.other
+	threaded  // a message of it is in a thread of the user entry.key
 )
 
 // An entry is one thing that is known about a key. Fields that its tag has no

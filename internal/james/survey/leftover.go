@@ -32,10 +32,14 @@ type Subject struct {
 // A Leftover is dangling rows that stay or go together.
 type Leftover struct {
 	Subject
-	// Rows are those that cleanup may not find by itself.
-	Rows []Row `json:"rows"`
+	// Rows has every row or, of a dead mailbox, those that its id may not lead to.
+	Rows []Row `json:"rows,omitempty"`
+	// Shared are its attachments that something else lists too.
+	Shared []keyspace.ID `json:"shared,omitempty"`
 	// Neighbours are the mailboxes that share a message with a dead one.
-	Neighbours []keyspace.ID `json:"-"`
+	Neighbours []keyspace.ID `json:"neighbours,omitempty"`
+	// Users are up to two of those in whose threads a dead mailbox's messages are.
+	Users []string `json:"-"`
 	// Tables counts every row.
 	Tables Counts `json:"-"`
 }
@@ -44,12 +48,14 @@ type Leftover struct {
 type Row struct {
 	Table string   `json:"table"`
 	Key   [][]byte `json:"key"`
+	// Stray says that cleanup cannot find the row by itself.
+	Stray bool `json:"stray,omitempty"`
 	// Message is set if the row is a message's, and must stay while the message does.
 	Message keyspace.ID `json:"message,omitzero"`
 }
 
 func (s *survey) row(e entry) Row {
-	r := Row{Table: s.tables[e.table].Table, Message: e.message}
+	r := Row{Table: s.tables[e.table].Table, Stray: e.tag == stray, Message: e.message}
 	for _, cell := range e.key {
 		r.Key = append(r.Key, append([]byte{}, cell...))
 	}

@@ -82,6 +82,7 @@ func (s *survey) fateOf(ctx context.Context, mailbox keyspace.ID, about []entry)
 // leaveMailboxRows adds rows to a dead mailbox. It gives the keys of those that
 // its id may not lead to.
 func (s *survey) leaveMailboxRows(mailbox keyspace.ID, entries []entry) {
+	hasACL := slices.ContainsFunc(entries, func(e entry) bool { return s.is(e, keyspace.ACL) })
 	for _, e := range entries {
 		if e.tag != stored {
 			continue
@@ -90,9 +91,11 @@ func (s *survey) leaveMailboxRows(mailbox keyspace.ID, entries []entry) {
 		switch {
 		case t.Table == byMessage && !s.twinned(e, entries):
 			e.mailbox = mailbox
-			left.tag, left.key = stored, s.indexKey(e)
-		case t.Reach == keyspace.ByACL, t.Reach == keyspace.ByPath:
+			left.tag, left.key = stray, s.indexKey(e)
+		case t.Reach == keyspace.ByACL && hasACL:
 			left.tag, left.key = stored, e.key
+		case t.Reach == keyspace.ByACL, t.Reach == keyspace.ByPath:
+			left.tag, left.key = stray, e.key
 		}
 		s.addToLeftover(Subject{Kind: Mailbox, ID: mailbox}, left)
 	}
@@ -137,7 +140,7 @@ func (s *survey) judgeViews(subject Subject, entries []entry) {
 				e.mailbox = subject.ID
 				e.key = s.indexKey(e)
 			}
-			s.addToLeftover(subject, entry{tag: stored, table: e.table, key: e.key})
+			s.addToLeftover(subject, entry{tag: stray, table: e.table, key: e.key})
 		}
 	}
 }

@@ -115,20 +115,27 @@ func (s *survey) leaveMessage(p place, entries []entry) {
 		if s.is(e, keyspace.Content) && !sized { // a migration leaves one message in two tables
 			left.bytes, sized = e.bytes, true
 		}
-		if subject.Kind == Message || !s.reachable(e, entries, listed) {
+		switch {
+		case !s.reachable(e, entries, listed):
+			left.tag, left.key, left.message = stray, e.key, p.message
+		case subject.Kind == Message:
 			left.tag, left.key, left.message = stored, e.key, p.message
+		}
+		if subject.Kind == Mailbox && s.tables[e.table].Reach == keyspace.ByLookup {
+			s.addToLeftover(subject, entry{tag: threaded, key: e.key[:1]})
 		}
 		s.addToLeftover(subject, left)
 	}
 }
 
-// reachable reports whether cleanup would find a row of a message from its mailbox.
+// reachable reports whether cleanup would find a row of a message. It takes the
+// thread from the message's index rows or, if there are none, from the row itself.
 func (s *survey) reachable(e entry, entries []entry, listed []keyspace.ID) bool {
 	switch t := s.tables[e.table]; {
 	case t.Role == keyspace.Reference:
 		return slices.Contains(listed, e.other)
 	case t.Reach == keyspace.ByThread:
-		return slices.ContainsFunc(entries, func(o entry) bool { return o.tag == inLeftover && o.other == e.other })
+		return !has(entries, inLeftover) || slices.ContainsFunc(entries, func(o entry) bool { return o.tag == inLeftover && o.other == e.other })
 	case t.Reach == keyspace.ByLookup:
 		return slices.ContainsFunc(entries, func(o entry) bool {
 			return o.tag == stored && s.tables[o.table].Table == t.Lookup && s.reachable(o, entries, listed)
@@ -166,7 +173,9 @@ func (s *survey) judgeAttachments(ctx context.Context) error {
 		case covered:
 			a.covered = true
 		case inLeftover:
-			a.goesWith = leftoverOf(e.place)
+			if a.goesWith = leftoverOf(e.place); a.kept {
+				s.addToLeftover(a.goesWith, entry{tag: shared, other: key})
+			}
 		case inLive:
 			s.inspectAttachment(looks, e.place, a)
 			fallthrough
@@ -194,7 +203,11 @@ func (s *survey) leaveAttachment(a attachment) {
 		s.report.Young++
 	default:
 		for _, e := range a.rows {
-			s.addToLeftover(Subject{Kind: Attachment, ID: a.key}, entry{tag: stored, table: e.table, bytes: e.bytes, key: e.key})
+			left := entry{tag: stored, table: e.table, bytes: e.bytes, key: e.key}
+			if !a.content { // cleanup would take the owner for a reason to keep it
+				left.tag = stray
+			}
+			s.addToLeftover(Subject{Kind: Attachment, ID: a.key}, left)
 		}
 	}
 }
