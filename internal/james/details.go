@@ -1,6 +1,7 @@
 package james
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -27,7 +28,7 @@ type details struct {
 	// Messages is what the counters of each of those mailboxes said.
 	Messages map[keyspace.ID]int64 `json:"messages,omitempty"`
 	Grants   []store.Grant         `json:"grants,omitempty"`
-	Erase    bool                  `json:"erase,omitempty"`
+	Erasure  *erasure              `json:"erasure,omitempty"`
 
 	// Copy is a deleted message, and From the name that its mailbox had. Pin is
 	// the id of the mailbox, which never exists, that holds it meanwhile.
@@ -77,4 +78,27 @@ func (d details) stamp(r ledger.Record) time.Time {
 		return floor
 	}
 	return r.StepAt
+}
+
+// The keys under which jobs remember what they have begun.
+const (
+	hideKey    = "hide"
+	restoreKey = "restore"
+	usersKey   = "users"
+)
+
+func save[T any](ctx context.Context, job *ledger.Job, key string, v T) error {
+	value, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return job.Save(ctx, ledger.Item{Key: key, Value: string(value)})
+}
+
+func load[T any](ctx context.Context, job *ledger.Job, key string) (v T, found bool, err error) {
+	value, found, err := job.Load(ctx, key)
+	if found {
+		err = json.Unmarshal([]byte(value), &v)
+	}
+	return v, found, err
 }

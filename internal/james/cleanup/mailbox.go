@@ -12,6 +12,9 @@ import (
 // rounds bounds how often a mailbox is cleaned because rows arrived meanwhile.
 const rounds = 3
 
+// BroughtBack is why a mailbox that exists again is kept.
+const BroughtBack = "James has brought it back, and it is live"
+
 // A Mailbox is known by its id. Its User, if known, leads to names that James has put back.
 type Mailbox struct {
 	ID   keyspace.ID
@@ -62,7 +65,7 @@ func (c *Cleaner) doom(ctx context.Context, mailboxes []Mailbox) (doomed []Mailb
 	}
 	for _, m := range mailboxes {
 		if _, exists := live[m.ID]; exists {
-			c.Keep("mailboxes", "James has brought it back, and it is live", m.ID.String())
+			c.Keep("mailboxes", BroughtBack, m.ID.String())
 		} else if !c.doomed[m.ID] {
 			c.doomed[m.ID], doomed = true, append(doomed, m)
 		}
@@ -150,14 +153,14 @@ func (c *Cleaner) lookAgain(ctx context.Context, messages []Message) error {
 	if err := c.removeReferences(ctx, own); err != nil {
 		return err
 	}
-	// A content row is the last of its message to go, so without one nothing is left.
+	// A content row is the last of its message that this run has removed.
 	remaining, err := c.store.Contents(ctx, idsOf(held.without(messages)))
 	if err != nil {
 		return err
 	}
 	messages = slices.DeleteFunc(slices.Clone(messages), func(m Message) bool {
 		_, remains := remaining[m.ID]
-		return !remains && len(held[m.ID]) == 0
+		return c.gone[m.ID] && !remains && len(held[m.ID]) == 0
 	})
 	for id := range remaining {
 		delete(c.gone, id)

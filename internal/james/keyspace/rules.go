@@ -161,6 +161,7 @@ var unrelated = []string{
 var required = [][]string{
 	{"mailbox"}, {"mailboxpathv2", "mailboxpathv3"}, {"acl", "aclv2"}, {"usermailboxacl"},
 	{"messageidtable"}, {"imapuidtable"}, {"messagev2", "messagev3"}, {"attachmentv2"},
+	{"mailboxcounters"}, {"messagecounter"}, {"modseq"},
 }
 
 // MarkTable is the one table that Reprieve adds to the keyspace. It holds the

@@ -146,11 +146,11 @@ func (s Store) logChange(ctx context.Context, mailbox keyspace.ID, user string, 
 }
 
 // Unmention takes a user's name out of the history of a mailbox's ACL, unless
-// the user has rights again. It returns how many events it changed.
-func (s Store) Unmention(ctx context.Context, mailbox keyspace.ID, user string) (changed int64, err error) {
+// the user has rights again.
+func (s Store) Unmention(ctx context.Context, mailbox keyspace.ID, user string) error {
 	events, _, err := s.history(ctx, mailbox)
 	if err != nil || len(events) == 0 || events[len(events)-1].Diff.New.Entries[user] != nil {
-		return 0, err
+		return err
 	}
 	for _, event := range events {
 		if event.Diff.Old.Entries[user] == nil && event.Diff.New.Entries[user] == nil {
@@ -159,13 +159,12 @@ func (s Store) Unmention(ctx context.Context, mailbox keyspace.ID, user string) 
 		event.Diff.Old, event.Diff.New = event.Diff.Old.with(user, nil), event.Diff.New.with(user, nil)
 		text, err := json.Marshal(event)
 		if err != nil {
-			return changed, err
+			return err
 		}
 		_, err = s.Apply(ctx, keyspace.CQL("UPDATE eventstore SET event = ? WHERE aggregateid = ? AND eventid = ? IF EXISTS", string(text), mailbox.String(), event.EventID))
 		if err != nil {
-			return changed, err
+			return err
 		}
-		changed++
 	}
-	return changed, nil
+	return nil
 }

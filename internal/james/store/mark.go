@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -62,8 +63,7 @@ func (s Store) Exclusively(ctx context.Context, holder, user string, change func
 	if err := s.createMarkTable(ctx); err != nil {
 		return err
 	}
-	sum := sha256.Sum256([]byte(user))
-	key := "counters " + hex.EncodeToString(sum[:4]) // too short to tell whose they were
+	key := leaseKey(user)
 	take := keyspace.CQL("UPDATE "+keyspace.MarkTable+" USING TTL ? SET value = ? WHERE name = ? IF value IN (null, ?)", int(leaseLasts.Seconds()), holder, key, holder)
 	giveUp := time.After(2 * leaseLasts)
 	for {
@@ -85,9 +85,20 @@ func (s Store) Exclusively(ctx context.Context, holder, user string, change func
 	leased, cancel := context.WithTimeoutCause(ctx, leaseLasts/2, problem.Unavailable.Errorf("Cassandra took too long to change the user's counters"))
 	defer cancel()
 	failure := change(leased)
-	_, err := s.Apply(ctx, keyspace.CQL("DELETE FROM "+keyspace.MarkTable+" WHERE name = ? IF value = ?", key, holder))
-	if failure != nil {
-		return failure
+	return cmp.Or(failure, s.Release(ctx, holder, user))
+}
+
+// Release ends a lease that a failed [Store.Exclusively] may have left.
+func (s Store) Release(ctx context.Context, holder, user string) error {
+	found, err := s.hasMarkTable(ctx)
+	if found {
+		_, err = s.Apply(ctx, keyspace.CQL("DELETE FROM "+keyspace.MarkTable+" WHERE name = ? IF value = ?", leaseKey(user), holder))
 	}
 	return err
+}
+
+// leaseKey is too short to tell whose counters they were. Users who share one merely take turns.
+func leaseKey(user string) string {
+	sum := sha256.Sum256([]byte(user))
+	return "counters " + hex.EncodeToString(sum[:2])
 }

@@ -23,8 +23,18 @@ func (c Copy) Usage(n int64) Usage {
 
 // Counters returns a mailbox's counters, and whether it has any.
 func (s Store) Counters(ctx context.Context, mailbox keyspace.ID) (Usage, bool, error) {
-	row, found, err := s.One(ctx, keyspace.CQL("SELECT count, unseen FROM mailboxcounters WHERE mailboxid = ?", mailbox))
-	return Usage{Messages: row.Int("count"), Unseen: row.Int("unseen")}, found, err
+	counters, err := s.AllCounters(ctx, []keyspace.ID{mailbox})
+	return counters[mailbox], len(counters) > 0, err
+}
+
+// AllCounters returns the counters of those of the mailboxes that have any.
+func (s Store) AllCounters(ctx context.Context, mailboxes []keyspace.ID) (map[keyspace.ID]Usage, error) {
+	rows, err := s.Gather(ctx, keyspace.In("SELECT mailboxid, count, unseen FROM mailboxcounters WHERE mailboxid IN ?", mailboxes))
+	counters := make(map[keyspace.ID]Usage, len(rows))
+	for _, row := range rows {
+		counters[row.ID("mailboxid")] = Usage{Messages: row.Int("count"), Unseen: row.Int("unseen")}
+	}
+	return counters, err
 }
 
 // A meter is one of Cassandra's counters.

@@ -1,0 +1,144 @@
+package james
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/reprieve-project/reprieve/internal/james/cleanup"
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/store"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+// DeadMailboxType is the entity type of what a sweep finds of a mailbox that
+// James has deleted. An erasure takes those whose user is known.
+const DeadMailboxType = "dead_mailbox"
+
+// An Erasure says what the erasure of a user has set going.
+type Erasure struct {
+	// Deletion takes what the user still had. Its receipt lists what remains elsewhere.
+	Deletion ledger.Record `json:"deletion"`
+	// Earlier lists the user's other deletions: each is purged now, unless it had ended, and loses its names.
+	Earlier []ledger.ID `json:"earlier"`
+	// Held lists those that a hold keeps. They are untouched.
+	Held []ledger.Record `json:"held"`
+}
+
+// An erasure is what the purge of an erased user does beyond that of a deleted one.
+type erasure struct {
+	// Nameless lists mailboxes of which James has left a name but no row.
+	Nameless []keyspace.ID `json:"nameless,omitempty"`
+	// Visited lists the mailboxes on which the user has had rights.
+	Visited []keyspace.ID `json:"visited,omitempty"`
+	Held    []ledger.ID   `json:"held,omitempty"`
+}
+
+// Erase deletes a user and purges that deletion now, with all of the user's
+// earlier ones but those under a hold. Their records lose the names in them.
+// After a failure, calling it again finishes the work.
+func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
+	result := Erasure{Earlier: []ledger.ID{}, Held: []ledger.Record{}}
+	a, err := m.account(ctx, user)
+	if err != nil {
+		return result, err
+	}
+	if err := m.ledger.MayDestroy(ctx, UserType); err != nil {
+		return result, err
+	}
+	d, err := a.everything(ctx)
+	if err != nil {
+		return result, err
+	}
+	d.Erasure = &erasure{Visited: mailboxesOf(d.Grants)}
+	if err := m.findEarlier(ctx, a.user, d.Erasure, &result); err != nil {
+		return result, err
+	}
+	traces, err := a.traces(ctx, d.Erasure)
+	if err != nil {
+		return result, err
+	}
+	if !traces && len(d.Grants)+len(result.Earlier)+len(result.Held) == 0 {
+		return result, problem.NotFound.Errorf("neither the keyspace nor the ledger has anything of a user %q", a.user)
+	}
+	if result.Deletion, err = m.recordUser(ctx, d); err != nil {
+		return result, err
+	}
+	if result.Deletion, err = m.purgeAndBlank(ctx, result.Deletion.ID); err != nil {
+		return result, err
+	}
+	for _, id := range result.Earlier {
+		if _, err := m.purgeAndBlank(ctx, id); err != nil {
+			return result, fmt.Errorf("the erasure is not complete, so ask for it again: %w", err)
+		}
+	}
+	return result, nil
+}
+
+func (m *Mail) findEarlier(ctx context.Context, user string, e *erasure, result *Erasure) error {
+	for r, err := range m.ledger.All(ctx, ledger.Filter{EntityTypes: append([]string{DeadMailboxType}, Types...), Namespace: user}) {
+		switch {
+		case err != nil:
+			return err
+		case r.Held():
+			result.Held, e.Held = append(result.Held, r), append(e.Held, r.ID)
+			continue
+		case r.EntityType == UserType:
+			d, err := detailsOf(r)
+			if err != nil {
+				return err
+			}
+			e.Visited = append(e.Visited, mailboxesOf(d.Grants)...)
+		}
+		result.Earlier = append(result.Earlier, r.ID)
+	}
+	return nil
+}
+
+// traces reports whether the user has any name or subscription.
+func (a account) traces(ctx context.Context, e *erasure) (bool, error) {
+	paths, err := a.store.Paths(ctx, a.user)
+	for _, p := range paths {
+		if !slices.ContainsFunc(a.mailboxes, func(box store.Mailbox) bool { return box.ID == p.Mailbox }) {
+			e.Nameless = append(e.Nameless, p.Mailbox)
+		}
+	}
+	if err != nil || len(paths) > 0 || a.store.Layout.Table("subscription") == nil {
+		return len(paths) > 0, err
+	}
+	_, subscribed, err := a.store.One(ctx, keyspace.CQL("SELECT mailbox FROM subscription WHERE user = ? LIMIT 1", a.user))
+	return subscribed, err
+}
+
+// purgeAndBlank purges first: a record that has lost its names cannot be found for a second attempt.
+func (m *Mail) purgeAndBlank(ctx context.Context, id ledger.ID) (ledger.Record, error) {
+	r, err := m.ledger.Purge(ctx, ledger.Ref{ID: id}, ledger.PurgeRequest{Reason: "erasure"})
+	if err != nil {
+		if r, _ = m.ledger.Get(ctx, id); r.State != ledger.Purged && r.State != ledger.Restored {
+			return r, err
+		}
+	}
+	return m.ledger.Erase(ctx, id)
+}
+
+// finish removes the user's name from where a purge leaves it, and says where it cannot.
+func (e *erasure) finish(ctx context.Context, s store.Store, c *cleanup.Cleaner, user string, write bool) error {
+	if table := s.Layout.Table("subscription"); table != nil {
+		if err := c.Partition(ctx, table, keyspace.Cell(user)); err != nil {
+			return err
+		}
+	}
+	for i := 0; write && i < len(e.Visited); i++ {
+		if err := s.Unmention(ctx, e.Visited[i], user); err != nil {
+			return err
+		}
+	}
+	for _, id := range e.Held {
+		c.Keep("deletions", "it was under a hold: unhold it, and erase the user again", string(id))
+	}
+	c.Note("Remains elsewhere: documents in the search index, copies in the Deleted Messages Vault, the JMAP change log and uploads, and mail in queues and repositories.")
+	c.Note("Remains in James: the account with its settings, and the keys of its quota counters. James's deleteData task removes the settings.")
+	c.Note("Blobs remain until reprieve mail gc, and mail that James itself deleted may remain until reprieve mail sweep.")
+	return nil
+}
