@@ -9,6 +9,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -107,18 +108,24 @@ func (q *Queue) Wake(listener string) {
 // DeadLetters returns the deliveries to this queue's listeners that have run
 // out of attempts: those about one subject, or all if it is empty.
 func (q *Queue) DeadLetters(r sqldb.Reader, subject string) ([]Delivery, error) {
-	if len(q.lanes) == 0 {
-		return []Delivery{}, nil
+	from, args := q.dead()
+	if subject != "" {
+		from, args = from+" AND deletion_id = ?", append(args, subject)
 	}
-	query := "SELECT " + columns + " FROM event_delivery WHERE due_at IS NULL AND listener IN (" + sqldb.Params(len(q.lanes)) + ")"
-	var args []any
+	return sqldb.All(r, (*Delivery).fields, "SELECT "+columns+from+" ORDER BY delivery_id", args...)
+}
+
+// CountDeadLetters counts what [Queue.DeadLetters] would return.
+func (q *Queue) CountDeadLetters(r sqldb.Reader) (int64, error) {
+	from, args := q.dead()
+	return sqldb.Value[int64](r, "SELECT COUNT(*)"+from, args...)
+}
+
+func (q *Queue) dead() (from string, args []any) {
 	for name := range q.lanes {
 		args = append(args, name)
 	}
-	if subject != "" {
-		query, args = query+" AND deletion_id = ?", append(args, subject)
-	}
-	return sqldb.All(r, (*Delivery).fields, query+" ORDER BY delivery_id", args...)
+	return " FROM event_delivery WHERE due_at IS NULL AND listener IN (" + cmp.Or(sqldb.Params(len(args)), "NULL") + ")", args
 }
 
 // Redeliver makes a dead letter due, with all its attempts ahead of it.

@@ -34,9 +34,14 @@ func (l *Ledger) cleanUp(ctx context.Context, lease *delivery.Lease) error {
 	return err
 }
 
-func (l *Ledger) purge(ctx context.Context, t *Type, job *Job) error {
+func (l *Ledger) purge(ctx context.Context, t *Type, job *Job) (err error) {
 	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+	defer func() {
+		if cause := context.Cause(ctx); err != nil && errors.Is(cause, ErrPaused) {
+			err = cause // whatever the pause interrupted has not failed
+		}
+		stop(nil)
+	}()
 	l.purges.Store(job, stop)
 	defer l.purges.Delete(job)
 
@@ -50,13 +55,9 @@ func (l *Ledger) purge(ctx context.Context, t *Type, job *Job) error {
 	}
 	var receipt Receipt
 	if t.Clean != nil {
-		var err error
 		if receipt, err = t.Clean(ctx, job); err != nil {
 			if len(receipt.Removed) > 0 {
 				_ = job.saveReceipt(context.WithoutCancel(ctx), receipt) // at worst, the receipt counts too little
-			}
-			if cause := context.Cause(ctx); errors.Is(cause, ErrPaused) {
-				return cause
 			}
 			return err
 		}

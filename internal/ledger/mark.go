@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -143,14 +144,18 @@ func (m *marker) contest(ctx context.Context, s sighting, protected bool) error 
 }
 
 func (m *marker) mayDestroy(ctx context.Context) error {
-	s, fault, err := m.verify(ctx)
+	s, _, err := m.verify(ctx)
 	if paused := s.err(); paused != nil {
 		return paused
 	}
-	if err == nil && fault == "" && !s.written {
-		err = m.step(ctx)
+	if err != nil || s.written {
+		return err
 	}
-	return err
+	// Nothing is destroyed in a store that has never had the mark: a clone made then could not be told apart.
+	if err := m.step(ctx); err != nil {
+		return err
+	}
+	return notPaused(m.ledger.db.Read(ctx))
 }
 
 // verify pauses the ledger if the store's mark is not its own, and then returns what is wrong.
@@ -180,6 +185,7 @@ func (m *marker) verify(ctx context.Context) (s sighting, fault string, err erro
 	return s, fault, err
 }
 
+// fault says what is wrong with the mark, and after the last colon what that means: see [sameCause].
 func (s *sighting) fault(store string) string {
 	switch found := s.found; {
 	case found == nil && s.written:
@@ -269,10 +275,17 @@ func (m *marker) write(ctx context.Context, next mark, written bool) error {
 	})
 }
 
-// reclaim writes a mark that is ahead of whatever the store carries, if that is not this ledger's.
-func (m *marker) reclaim(ctx context.Context) error {
+// sameCause reports whether an admin who has accepted one fault has accepted the other.
+func sameCause(a, b string) bool {
+	return a[strings.LastIndex(a, ":")+1:] == b[strings.LastIndex(b, ":")+1:]
+}
+
+// reclaim writes a mark that is ahead of whatever the store carries, if that has
+// the fault that an admin has accepted. One who was told to mount the store has
+// not been told that the database is stale too.
+func (m *marker) reclaim(ctx context.Context, accepted string) error {
 	s, err := m.sight(ctx)
-	if err != nil || s.fault(m.Name) == "" {
+	if fault := s.fault(m.Name); err != nil || fault == "" || !sameCause(fault, accepted) {
 		return err
 	}
 	counter := s.own.Counter

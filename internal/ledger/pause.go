@@ -83,6 +83,8 @@ func (l *Ledger) Pause(ctx context.Context, reason string) error {
 		s, err := readState(tx)
 		if err == nil && s.At.IsZero() { // an earlier cause is kept: it may be G11's
 			l.pause(tx, s.revision, Pause{l.now(), by, cmp.Or(reason, "paused by "+by)})
+			tx.After(l.noteProtection)
+			l.Changed(tx) // a ledger that forgot the pause would go on destroying (G11)
 		}
 		return err
 	})
@@ -98,8 +100,8 @@ func (l *Ledger) pause(tx *sqldb.Tx, revision int64, p Pause) {
 }
 
 // Resume ends a pause. If the cause was a store's mark, the admin thereby
-// vouches for this ledger, and the store gets a new mark. Ending an admin's own
-// pause vouches for nothing: a mark that is wrong pauses the ledger again.
+// accepts that cause, and the store gets a new mark. A mark that is wrong in any
+// other way pauses the ledger again, and Resume returns why.
 func (l *Ledger) Resume(ctx context.Context) error {
 	s, err := readState(l.db.Read(ctx))
 	if err != nil || s.At.IsZero() {
@@ -107,7 +109,7 @@ func (l *Ledger) Resume(ctx context.Context) error {
 	}
 	if s.By == System {
 		for _, m := range l.marks {
-			if err := m.reclaim(ctx); err != nil {
+			if err := m.reclaim(ctx, s.Reason); err != nil {
 				return err
 			}
 		}

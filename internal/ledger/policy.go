@@ -88,6 +88,7 @@ func (l *Ledger) replaceRule(ctx context.Context, s policy.Selector, with ...pol
 		// backup cannot reuse a revision that a running replica has cached.
 		tx.ExecOne(sqldb.ErrStale, "UPDATE ledger_state SET policy_revision = ?, policy_rules = ? WHERE policy_revision = ?",
 			max(l.now().UnixMicro(), old.revision+1), sqldb.AsJSON(&p.Rules), old.revision)
+		l.Changed(tx)
 		return nil
 	})
 	if err == nil {

@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -33,19 +35,23 @@ func (l *Ledger) DeadLetters(ctx context.Context) ([]delivery.Delivery, error) {
 }
 
 // Retry redelivers a deletion's dead letters.
-func (l *Ledger) Retry(ctx context.Context, ref Ref) (Record, error) {
+func (l *Ledger) Retry(ctx context.Context, ref Ref) (Record, error) { return l.retry(ctx, ref, nil) }
+
+// retry takes the dead letters from a caller who has read them: no index finds those of one deletion.
+func (l *Ledger) retry(ctx context.Context, ref Ref, dead []delivery.Delivery) (Record, error) {
 	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
-		if err := r.current(ref); err != nil {
-			return err
+		err := r.current(ref)
+		if err == nil && (dead == nil || tx.Rerun()) {
+			dead, err = l.queue.DeadLetters(tx, string(r.ID))
 		}
-		dead, err := l.queue.DeadLetters(tx, string(r.ID))
 		if err != nil {
 			return err
 		}
 		if len(dead) == 0 {
 			return errNoDeadLetter.Errorf("deletion %s has no dead letter to retry", r.ID)
 		}
-		if r.CleanupStatus == CleanupFailed {
+		// A server that lacks the entity type sees only the subscribers' dead letters.
+		if r.CleanupStatus == CleanupFailed && l.types[r.EntityType] != nil {
 			l.transition(tx, r, EventRetried, "", func() {
 				r.CleanupStatus = CleanupPending
 				if r.State == Purging {
@@ -64,15 +70,19 @@ var errNoDeadLetter = problem.Conflict.Narrow("no dead letter")
 
 // RetryAll redelivers every dead letter, and returns the deletions that had one.
 func (l *Ledger) RetryAll(ctx context.Context) ([]ID, error) {
-	dead, err := l.DeadLetters(ctx)
+	all, err := l.DeadLetters(ctx)
 	if err != nil {
 		return nil, err
 	}
+	dead := map[ID][]delivery.Delivery{}
+	for _, d := range all {
+		dead[ID(d.Subject)] = append(dead[ID(d.Subject)], d)
+	}
 	retried := []ID{}
-	for _, d := range dead {
-		switch _, err := l.Retry(ctx, Ref{ID: ID(d.Subject)}); {
+	for _, id := range slices.Sorted(maps.Keys(dead)) {
+		switch _, err := l.retry(ctx, Ref{ID: id}, dead[id]); {
 		case err == nil:
-			retried = append(retried, ID(d.Subject))
+			retried = append(retried, id)
 		case !errors.Is(err, errNoDeadLetter):
 			return retried, err
 		}

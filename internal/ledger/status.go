@@ -45,7 +45,6 @@ func (l *Ledger) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	dead, err := l.DeadLetters(ctx)
-	status.DeadLetters = int64(len(dead))
+	status.DeadLetters, err = l.queue.CountDeadLetters(r)
 	return status, err
 }
