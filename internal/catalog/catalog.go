@@ -44,16 +44,16 @@ type Catalog struct {
 // New returns the catalog in db, and registers its entity types with l.
 func New(db *sqldb.DB, l *ledger.Ledger, files *warehouse.Warehouse, log *slog.Logger) *Catalog {
 	c := &Catalog{db: db, ledger: l, files: files, log: log, documents: newDocumentCache()}
-	l.Register(ledger.Type{
-		Name: NamespaceType, Container: true, NameScope: NamespaceType,
-		Tables: &ledger.Tables{Root: ledger.Table{Name: "namespace_meta", Key: "namespace_id"}, Version: "version"},
-		Place:  c.placeNamespace, Displace: c.displaceNamespace, Check: c.check,
-	})
 	store := &ledger.Store{
 		Name:      "warehouse",
 		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },
 		WriteMark: func(ctx context.Context, mark []byte) error { return files.Replace(ctx, files.Mark(), mark) },
 	}
+	l.Register(ledger.Type{
+		Name: NamespaceType, Store: store, Container: true, NameScope: NamespaceType,
+		Tables: &ledger.Tables{Root: ledger.Table{Name: "namespace_meta", Key: "namespace_id"}, Version: "version"},
+		Place:  c.placeNamespace, Displace: c.displaceNamespace, Check: c.check,
+	})
 	tables := &ledger.Tables{Root: ledger.Table{Name: "table_meta", Key: "table_id"}, Version: "version"}
 	for _, owned := range []string{"table_version", "table_column", "table_owner", "table_tag"} {
 		tables.Owned = append(tables.Owned, ledger.Table{Name: owned, Key: "table_id"})

@@ -119,6 +119,24 @@ func (c *Catalog) makeBid(ctx context.Context, tableID string, places []tablefil
 	return b, err
 }
 
+// outlivedPurge refuses a document that lacks files, if a purge has been at the
+// bid's places. A client reads or writes files before it asks for their location,
+// so a whole purge may have come in between.
+func (c *Catalog) outlivedPurge(ctx context.Context, b bid, metadataFile string) error {
+	if !b.overPurged {
+		return nil
+	}
+	file, err := warehouse.Parse(metadataFile)
+	if err != nil {
+		return err
+	}
+	missing, err := tablefiles.Look(ctx, c.files, file)
+	if err == nil && missing.Count > 0 {
+		err = problem.Conflict.Errorf("the table's location was purged, and it lacks %d files, such as %s", missing.Count, strings.Join(missing.Examples, ", "))
+	}
+	return err
+}
+
 func (c *Catalog) insertClaims(tx *sqldb.Tx, tableID string, places []tablefiles.Place, state claimState) {
 	for _, p := range places {
 		tx.Exec("INSERT INTO location_claim (table_id, location, state, allocated, changed_at) VALUES (?, ?, ?, ?, ?)",

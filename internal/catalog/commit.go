@@ -98,6 +98,9 @@ func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []C
 			if p.MetadataFile, err = c.writeDocument(ctx, p.doc, p.base.MetadataFile); err != nil {
 				return Table{}, err
 			}
+			if err := c.outlivedPurge(ctx, p.bid, p.MetadataFile); err != nil {
+				return Table{}, err
+			}
 		}
 	}
 	if result = all[0].table(); len(all) == 1 && !all[0].written {
@@ -188,6 +191,9 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 		insertColumns(tx, p.id, columns)
 	}
 	c.award(tx, p.bid)
+	if !p.doc.GCEnabled() {
+		c.ledger.Changed(tx) // a ledger that forgot this commit would purge the files that it borrows (G11)
+	}
 	tx.After(func() { c.documents.put(p.id, p.MetadataFile, p.doc) })
 	return nil
 }

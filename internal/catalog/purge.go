@@ -98,14 +98,24 @@ func (c *Catalog) scope(reader sqldb.Reader, r ledger.Record) (s tablefiles.Scop
 	if err != nil {
 		return s, nil, err
 	}
+	var neighbours []string
 	for _, rival := range rivals {
-		if rival.state == claimPending {
+		switch reason := rival.spares(r, d, s.Places); {
+		case rival.state == claimPending:
 			pending = append(pending, rival)
-		} else if reason := rival.spares(r, d, s.Places); reason != "" {
+		case reason != "":
 			s.Spared = append(s.Spared, tablefiles.Spared{Location: rival.Location, Reason: reason})
+		case rival.state != claimPurged && rival.state != claimPurging:
+			// An admin has spoken for this table's files, and not for those that the other one left.
+			for i, p := range s.Places {
+				s.Places[i].Allocated = p.Allocated && !rival.Location.Contains(p.Location)
+			}
+		}
+		if rival.state == claimUsed {
+			neighbours = append(neighbours, rival.tableID)
 		}
 	}
-	s.Borrowers, err = borrowers(reader)
+	s.Borrowers, err = borrowers(reader, d.UUID, neighbours)
 	return s, pending, err
 }
 
@@ -126,16 +136,33 @@ func (cl *claim) spares(r ledger.Record, d details, own []tablefiles.Place) stri
 	return ""
 }
 
-// borrowers returns the live and restorable tables that have gc.enabled=false.
-func borrowers(r sqldb.Reader) ([]tablefiles.Borrower, error) {
-	files, err := sqldb.Values[string](r, `SELECT t.metadata_location FROM table_meta t LEFT JOIN entity_deletion d ON d.deletion_id = t.deletion_id
-		WHERE t.gc_disabled = 1 AND (t.deletion_id IS NULL OR d.state = 'DELETED')`)
-	all := make([]tablefiles.Borrower, len(files))
-	for i, file := range files {
-		all[i].Reason = "a table with gc.enabled=false refers to them"
-		if all[i].MetadataFile, err = warehouse.Parse(file); err != nil {
-			break
+// borrowers returns the live and restorable tables that may refer to files in
+// locations on which they have no claim: those with gc.enabled=false, and the
+// neighbours with the same UUID, which share the table's past.
+func borrowers(r sqldb.Reader, uuid string, neighbours []string) ([]tablefiles.Borrower, error) {
+	var all []tablefiles.Borrower
+	add := func(reason, condition string, args ...any) error {
+		files, err := sqldb.Values[string](r, `SELECT t.metadata_location FROM table_meta t LEFT JOIN entity_deletion d ON d.deletion_id = t.deletion_id
+			WHERE (t.deletion_id IS NULL OR d.state = 'DELETED') AND `+condition, args...)
+		for _, file := range files {
+			l, err := warehouse.Parse(file)
+			if err != nil {
+				return err
+			}
+			all = append(all, tablefiles.Borrower{MetadataFile: l, Reason: reason})
+		}
+		return err
+	}
+	for ids := range slices.Chunk(neighbours, 500) {
+		args := []any{uuid}
+		for _, id := range ids {
+			args = append(args, id)
+		}
+		err := add("a table registered from the same metadata refers to them", "t.table_uuid = ? AND t.table_id IN ("+sqldb.Params(len(ids))+")", args...)
+		if err != nil {
+			return nil, err
 		}
 	}
+	err := add("a table with gc.enabled=false refers to them", "t.gc_disabled = 1")
 	return all, err
 }

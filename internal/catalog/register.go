@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/metadata"
@@ -70,15 +69,10 @@ func (c *Catalog) bidForFiles(ctx context.Context, nc *newcomer) error {
 	if !covered(places, file) {
 		places = append(places, tablefiles.Place{Location: file})
 	}
-	if nc.bid, err = c.makeBid(ctx, nc.id, places); err != nil || !nc.bid.overPurged {
+	if nc.bid, err = c.makeBid(ctx, nc.id, places); err != nil {
 		return err
 	}
-	// The purge may have ended after the document was read.
-	missing, err := tablefiles.Look(ctx, c.files, file)
-	if err == nil && missing.Count > 0 {
-		err = problem.Conflict.Errorf("the table's location was purged, and it lacks %d files, such as %s", missing.Count, strings.Join(missing.Examples, ", "))
-	}
-	if err != nil {
+	if err = c.outlivedPurge(ctx, nc.bid, nc.MetadataFile); err != nil {
 		c.withdraw(ctx, nc.bid)
 	}
 	return err

@@ -3,6 +3,8 @@ package tablefiles_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -104,6 +106,38 @@ func TestUnreadableIsNotEmpty(t *testing.T) {
 			assert.Contains(t, notes(purge(t, s, sc)), string(victim)+" was not read")
 		}
 	}
+}
+
+func TestAManifestCutBetweenBlocksIsDamaged(t *testing.T) {
+	s := testtable.Local(t)
+	at := s.Root().Join("t")
+	table := s.Table(t, spec{Location: at, Commits: 1, FilesPerCommit: 1})
+	manifest := table.Of("manifests")[0]
+	content := s.Contents(t, at)[manifest]
+	marker := content[len(content)-16:] // It ends the header and each block.
+	s.Put(t, manifest, content[:strings.Index(content, marker)+len(marker)])
+
+	_, err := tablefiles.Purge(t.Context(), s.Warehouse, scope(table, at, false), ledger.Receipt{}, nil)
+	require.ErrorContains(t, err, string(manifest))
+	assert.EqualValues(t, 1, look(t, s, table).Count)
+}
+
+// A panic in a reader's goroutine would end the server each time that the purge resumed.
+func TestNoDamageToAManifestPanics(t *testing.T) {
+	s := testtable.Local(t)
+	at := s.Root().Join("t")
+	table := s.Table(t, spec{Location: at, Commits: 1, FilesPerCommit: 3, Columns: 2})
+	whole, random, noticed := s.Contents(t, at), rand.New(rand.NewPCG(1, 2)), 0
+	for _, victim := range slices.Concat(table.Of("manifests"), table.Of("manifest lists")) {
+		for range 200 {
+			content := []byte(whole[victim])
+			content[len(content)-1-random.IntN(1+random.IntN(len(content)))] = byte(random.Int())
+			s.Put(t, victim, string(content))
+			noticed += min(1, int(look(t, s, table).Count))
+		}
+		s.Put(t, victim, whole[victim])
+	}
+	assert.Greater(t, noticed, 100)
 }
 
 func TestMissingCountsAsDoneAndIsSaid(t *testing.T) {

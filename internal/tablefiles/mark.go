@@ -102,7 +102,7 @@ func (j *job) markLoans(ctx context.Context) error {
 			if errors.Is(cause, fs.ErrNotExist) && f.kind != metadataFile {
 				return nil
 			}
-			return unreadable(f, cause)
+			return fmt.Errorf("%w; repair that table, or drop and purge it, and retry", unreadable(f, cause))
 		}}
 		k.found = func(_ context.Context, f file) error {
 			if f.at != "" && j.owns(f.at.Collapsed()) {

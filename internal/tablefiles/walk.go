@@ -204,6 +204,10 @@ func (k *walk) descend(ctx context.Context, next *frontier) error {
 		return err
 	}
 	return k.openAll(ctx, next.manifests, func(ctx context.Context, m file, content []byte) error {
+		// Cut between two blocks, it would still be valid Avro.
+		if int64(len(content)) < m.size {
+			return errDamaged.Errorf("it has %d of its %d bytes", len(content), m.size)
+		}
 		return readManifest(content, func(f file) error {
 			f.past = f.past || m.past
 			return k.found(ctx, k.locate(f))
