@@ -207,11 +207,11 @@ func (c *collection) refuseWrongStore(ctx context.Context) error {
 		return err
 	case c.report.Referenced == 0 && (missing > 0 || unreferenced > 0 && !c.store.guarded()):
 		return problem.Conflict.Errorf("nothing was removed: the blob store %s holds no blob that keyspace %s refers to, and lacks %d; "+
-			"check that --blobs names James's default bucket", c.store, c.scanner.Name(), missing)
+			"check that --blobs names James's default bucket", c.store, c.scanner.Keyspace(), missing)
 	case missing > c.AllowMissing:
 		return problem.Conflict.Errorf("nothing was removed: the blob store %s lacks %d of the %d blobs that keyspace %s refers to, such as %.100q; "+
 			"check that --blobs names James's default bucket, and if those blobs are really lost, give --allow-missing %[2]d",
-			c.store, missing, missing+c.report.Referenced, c.scanner.Name(), example)
+			c.store, missing, missing+c.report.Referenced, c.scanner.Keyspace(), example)
 	}
 	return nil
 }

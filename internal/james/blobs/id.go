@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
 // DefaultGeneration is James's own default length of a generation.
@@ -37,6 +39,14 @@ func formOf(id string) form {
 		return form{known: err == nil, dated: true, generation: generation}
 	}
 	return form{known: withoutGeneration.MatchString(id)}
+}
+
+// CheckGeneration refuses a length that James's generations cannot have.
+func CheckGeneration(length time.Duration) error {
+	if length < time.Second {
+		return problem.Invalid.Errorf("a generation of %s is too short: give James's deduplication.gc.generation.duration, which is 30d unless it is set", length)
+	}
+	return nil
 }
 
 // generationAt is James's formula.

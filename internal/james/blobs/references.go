@@ -44,7 +44,7 @@ func references(ctx context.Context, s *keyspace.Scanner, visit func(id string, 
 // refuseUnknownSources fails if a table, or a column of a known source, may
 // refer to blobs without being counted.
 func refuseUnknownSources(ctx context.Context, s *keyspace.Session, ignored []string) error {
-	columns, err := s.All(ctx, keyspace.CQL("SELECT table_name, column_name, type FROM system_schema.columns WHERE keyspace_name = ?", s.Name()))
+	columns, err := s.All(ctx, keyspace.CQL("SELECT table_name, column_name, type FROM system_schema.columns WHERE keyspace_name = ?", s.Keyspace()))
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func refuseUnknownSources(ctx context.Context, s *keyspace.Session, ignored []st
 	}
 	if suspects = slices.Compact(suspects); len(suspects) > 0 {
 		return problem.Conflict.Errorf("nothing was removed: keyspace %s may refer to blobs in a way that is not known, in table %s; "+
-			"if a table refers to none in the default bucket, name it with --ignore-table", s.Name(), strings.Join(suspects, ", "))
+			"if a table refers to none in the default bucket, name it with --ignore-table", s.Keyspace(), strings.Join(suspects, ", "))
 	}
 	return nil
 }

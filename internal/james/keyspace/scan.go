@@ -66,9 +66,6 @@ func (s *Session) Scanner(scans int, report func(Progress)) *Scanner {
 	return &Scanner{Session: patient, report: report, expected: max(1, scans) * scanRanges}
 }
 
-// Name returns the name of the keyspace.
-func (s *Session) Name() string { return s.cluster.config.Keyspace }
-
 // Step reports work that is not a scan.
 func (s *Scanner) Step(step string) {
 	s.progress.Step = step

@@ -101,11 +101,18 @@ func (s *survey) confirm(ctx context.Context, batch []Leftover) error {
 	return nil
 }
 
-// remains reports whether a leftover still dangles, and James has not removed it
-// meanwhile. James never removes all of a mailbox.
+// remains reports whether a leftover still dangles, and has not been removed meanwhile.
 func (s *survey) remains(ctx context.Context, l Leftover) (bool, error) {
-	if dangles, err := l.Dangles(ctx, s.scanner.Session); !dangles || l.Kind == Mailbox {
-		return dangles, err
+	if dangles, err := l.Dangles(ctx, s.scanner.Session); !dangles {
+		return false, err
+	}
+	for _, c := range l.Tables {
+		if t := s.scanner.Layout.Table(c.Table); l.Kind == Mailbox && t.Owner == keyspace.Mailbox && t.Reach == keyspace.ByKey {
+			look := keyspace.CQL(t.Select(t.Column)+" WHERE "+t.Column+" = ? LIMIT 1", t.Value(l.ID))
+			if found, err := exists(ctx, s.scanner.Session, look); err != nil || found {
+				return found, err
+			}
+		}
 	}
 	for _, r := range l.Rows {
 		if _, found, err := r.Read(ctx, s.scanner.Session); err != nil || found {

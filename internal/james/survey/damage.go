@@ -42,19 +42,27 @@ func (s *survey) inspect(looks secondLooks, p place, entries []entry) {
 		return
 	}
 	s.confirmDamage(looks, NoContent, p, "", func(ctx context.Context) (bool, error) {
-		return HasContent(ctx, s.scanner.Session, p.message)
+		ids, err := Content(ctx, s.scanner.Session, p.message)
+		return ids != nil, err
 	})
 }
 
-// HasContent reports whether a message has a row that names its header and its body.
-func HasContent(ctx context.Context, s *keyspace.Session, message keyspace.ID) (bool, error) {
-	for _, t := range slices.Backward(s.Layout.Owned(keyspace.Message, keyspace.Content)) {
+// Content returns the blobs of a message's header and body, or nil if no row names both.
+func Content(ctx context.Context, s *keyspace.Session, message keyspace.ID) (ids []string, err error) {
+	// Oldest table first: James's migration writes the new row before it removes the old.
+	for _, t := range s.Layout.Owned(keyspace.Message, keyspace.Content) {
 		row, found, err := s.One(ctx, keyspace.CQL(t.Select(t.Blobs...)+" WHERE messageid = ?", message))
-		if err != nil || found {
-			return found && !slices.Contains(blobsOf(t, row), ""), err
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			ids = blobsOf(t, row)
 		}
 	}
-	return false, nil
+	if slices.Contains(ids, "") {
+		return nil, nil
+	}
+	return ids, nil
 }
 
 func (s *survey) inspectAttachment(looks secondLooks, p place, a attachment) {

@@ -63,7 +63,7 @@ func (s *survey) row(e entry) Row {
 }
 
 // Statement returns a SELECT or DELETE of the row, and false if its table has been dropped.
-func (r Row) Statement(layout *keyspace.Layout, verb, condition string, values ...any) (keyspace.Statement, bool) {
+func (r Row) Statement(layout *keyspace.Layout, verb string) (keyspace.Statement, bool) {
 	t := layout.Table(r.Table)
 	if t == nil {
 		return keyspace.Statement{}, false
@@ -72,12 +72,12 @@ func (r Row) Statement(layout *keyspace.Layout, verb, condition string, values .
 	for _, cell := range r.Key {
 		bound = append(bound, keyspace.Cell(cell))
 	}
-	return keyspace.CQL(verb+" FROM "+t.Table+" WHERE "+strings.Join(t.PrimaryKey(), " = ? AND ")+" = ?"+condition, append(bound, values...)...), true
+	return keyspace.CQL(verb+" FROM "+t.Table+" WHERE "+strings.Join(t.PrimaryKey(), " = ? AND ")+" = ?", bound...), true
 }
 
 // Read returns the row, if it exists.
 func (r Row) Read(ctx context.Context, s *keyspace.Session) (keyspace.Row, bool, error) {
-	st, ok := r.Statement(s.Layout, "SELECT *", "")
+	st, ok := r.Statement(s.Layout, "SELECT *")
 	if !ok {
 		return keyspace.Row{}, false, nil
 	}
@@ -163,9 +163,9 @@ func attachmentUsed(ctx context.Context, s *keyspace.Session, key keyspace.ID) (
 				return false, err
 			}
 			content, owned = content || t.Role == keyspace.Content, owned || t.Has("owner")
-			for _, message := range slices.DeleteFunc([]keyspace.ID{row.ID("messageid"), row.ID("message_id")}, isZero) {
-				if used, err := HasContent(ctx, s, message); err != nil || used {
-					return used, err
+			for _, message := range slices.DeleteFunc([]keyspace.ID{row.ID("messageid"), row.ID("message_id")}, notMessage) {
+				if ids, err := Content(ctx, s, message); err != nil || ids != nil {
+					return ids != nil, err
 				}
 			}
 		}
@@ -173,7 +173,8 @@ func attachmentUsed(ctx context.Context, s *keyspace.Session, key keyspace.ID) (
 	return content && owned, nil
 }
 
-func isZero(id keyspace.ID) bool { return id == keyspace.ID{} }
+// notMessage is true of null, and of any id that is not time-based.
+func notMessage(id keyspace.ID) bool { return id.Version() != 1 }
 
 // exists reports whether any of the statements finds a row.
 func exists(ctx context.Context, s *keyspace.Session, statements ...keyspace.Statement) (bool, error) {

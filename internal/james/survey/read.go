@@ -83,7 +83,7 @@ func clock(t *keyspace.Table) string {
 func (s *survey) readMailboxRow(t *keyspace.Table, row keyspace.Row, e entry) {
 	var none keyspace.ID
 	mailbox := row.ID(t.Column)
-	if t.Has("event") && (row.Text(t.Column) != mailbox.String() || !strings.Contains(row.Text("event"), "acl-updated")) || mailbox == none {
+	if t.Has("event") && (row.Text(t.Column) != mailbox.String() || !strings.Contains(row.Text("event"), "acl-updated")) || mailbox.Version() != 1 {
 		return // another aggregate of the event store, or a path that names no mailbox
 	}
 	if e.young {
@@ -102,7 +102,9 @@ func (s *survey) readMailboxRow(t *keyspace.Table, row keyspace.Row, e entry) {
 			s.addToMailbox(mailbox, MessageViews, e.message, entry{tag: occupied})
 		}
 	case t.Role == keyspace.View && t.Has("messageid"):
-		s.addToMailbox(mailbox, MessageViews, row.ID("messageid"), e)
+		if message := row.ID("messageid"); !notMessage(message) {
+			s.addToMailbox(mailbox, MessageViews, message, e)
+		}
 	case t.Role == keyspace.View:
 		s.addToMailbox(mailbox, UIDViews, uidKey(row.Int(t.Clustering[0])), e)
 	default:
@@ -116,7 +118,9 @@ func (s *survey) readMessageRow(t *keyspace.Table, row keyspace.Row, e entry) er
 	for _, id := range attachments {
 		e.parts = append(e.parts, keyspace.AttachmentKey(id))
 	}
-	s.add(&s.messages, row.ID(t.Column), e)
+	if message := row.ID(t.Column); !notMessage(message) {
+		s.add(&s.messages, message, e)
+	}
 	return err
 }
 
@@ -127,7 +131,7 @@ func (s *survey) readAttachmentRow(t *keyspace.Table, row keyspace.Row, e entry)
 	}
 	s.expiring = s.expiring || row.Int("expires") > 0
 	if t.Has("messageid") { // the row shares the fate of its message
-		if message := row.ID("messageid"); message != (keyspace.ID{}) {
+		if message := row.ID("messageid"); !notMessage(message) {
 			e.other = attachment
 			s.add(&s.messages, message, e)
 		} else {

@@ -99,7 +99,7 @@ type Example struct {
 func (r *Report) Clean() bool { return len(r.Dangling) == 0 && len(r.Damaged) == 0 }
 
 func newReport(s *keyspace.Session, o Options) Report {
-	r := Report{Keyspace: s.Name(), MinAge: when.Duration(o.MinAge), Dangling: Counts{}, Damaged: []Damage{}, Notes: []string{}}
+	r := Report{Keyspace: s.Keyspace(), MinAge: when.Duration(o.MinAge), Dangling: Counts{}, Damaged: []Damage{}, Notes: []string{}}
 	if o.Covered == nil {
 		r.Notes = append(r.Notes, "With no server, this check cannot tell Reprieve's retained deletions from dangling rows: give --server to leave them out.")
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
-// Settle is how long a command of James's is given to finish its writes.
-const Settle = 3 * time.Second
+// CheckSettle is an [Options.Settle] that will do where nothing is removed.
+const CheckSettle = time.Second
 
 // workers is how many findings are read again at once.
 const workers = 8
@@ -34,9 +34,9 @@ type Options struct {
 	// Blobs is where to look for the content of live messages. Nil means that
 	// damage is not looked for.
 	Blobs blobs.Store
-	// Covered visits what the ledger's active deletions cover, and those made
-	// since a time. It is called before and after the scan. Nil means no ledger.
-	Covered func(ctx context.Context, since time.Time, visit func(Subject)) error
+	// Covered visits what the ledger's active deletions cover. It is called before
+	// the scan, and again between the scan and the second look. Nil means no ledger.
+	Covered func(ctx context.Context, visit func(Subject)) error
 	// Found is given each leftover, one at a time and dead mailboxes first.
 	Found    func(context.Context, Leftover) error
 	Progress func(keyspace.Progress)
@@ -59,14 +59,14 @@ type survey struct {
 
 // Run surveys a keyspace. Any failed read ends it with an error.
 func Run(ctx context.Context, session *keyspace.Session, o Options) (Report, error) {
-	layout, began := session.Layout, time.Now()
+	layout := session.Layout
 	// The order is that of James's writes. So if a row is seen, whatever referred
 	// to it by then is seen too.
 	tables := slices.Concat(layout.Owned(keyspace.Attachment), layout.Owned(keyspace.Message),
 		layout.Owned(keyspace.Mailbox, keyspace.View), layout.Owned(keyspace.Mailbox, keyspace.Side, keyspace.ACL),
 		layout.Owned(keyspace.Mailbox, keyspace.Index), layout.Owned(keyspace.Mailbox, keyspace.Path, keyspace.Identity))
 	s := &survey{
-		Options: o, scanner: session.Scanner(len(tables)+2, o.Progress), tables: tables, cutoff: began.Add(-o.MinAge),
+		Options: o, scanner: session.Scanner(len(tables)+2, o.Progress), tables: tables, cutoff: time.Now().Add(-o.MinAge),
 		report: newReport(session, o),
 	}
 	defer func() {
@@ -78,7 +78,7 @@ func Run(ctx context.Context, session *keyspace.Session, o Options) (Report, err
 		if o.Covered == nil {
 			return nil
 		}
-		return o.Covered(ctx, began, s.cover)
+		return o.Covered(ctx, s.cover)
 	}
 	stages := []func(context.Context) error{cover, s.read, s.settle, cover, s.judgeMailboxes, s.judgeMessages, s.judgeAttachments, s.judgeBlobs, s.confirmLeftovers}
 	for _, stage := range stages {

@@ -1,0 +1,283 @@
+package sweep
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/james/blobs"
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/store"
+	"github.com/reprieve-project/reprieve/internal/james/survey"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+const (
+	byMessage  = "imapuidtable"
+	attemptKey = "sweep/rescue"
+	// backdate puts a rescue's writes before any that James makes to the new
+	// mailbox, whatever the clocks say. A rescue that is resumed then undoes none.
+	backdate = time.Hour
+)
+
+// An attempt is the mailbox that one restore step builds.
+type attempt struct {
+	Step        time.Time   `json:"step"`
+	Mailbox     keyspace.ID `json:"mailbox"`
+	User        string      `json:"user"`
+	UIDValidity int64       `json:"uid_validity"`
+}
+
+func (a attempt) stamp() time.Time { return a.Step.Add(-backdate) }
+
+// A rescue copies the messages that survive in a dead mailbox into a new one.
+// The old id is never revived: James may still hold a cleanup event for it, and
+// its listener does not ask whether the mailbox exists.
+type rescue struct {
+	store.Store
+	dead survey.Leftover
+	// blobs is nil if a message need not have them.
+	blobs blobs.Store
+}
+
+func (s *Sweeper) openRescue(ctx context.Context, r ledger.Record) (*rescue, error) {
+	session, err := s.cluster.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	leftovers, err := s.leftoversOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return &rescue{store.New(session.Background()), leftovers[0], s.config.Blobs}, nil
+}
+
+var errFound = errors.New("a message survives")
+
+// look finds out whether there is anything to rescue (G10).
+func (s *Sweeper) look(ctx context.Context, record ledger.Record) error {
+	r, err := s.openRescue(ctx, record)
+	if err != nil {
+		return err
+	}
+	if obstacle, err := s.revived(ctx, r.Session, record, r.dead); err != nil {
+		return err
+	} else if obstacle != "" {
+		return problem.Conflict.Errorf("mailbox %s needs no rescue: %s", r.dead.ID, obstacle)
+	}
+	_, err = r.walk(ctx, func(ctx context.Context, c store.Copy) (bool, error) {
+		whole, err := r.survives(ctx, c.Message)
+		if whole {
+			err = errFound
+		}
+		return false, err
+	})
+	switch {
+	case errors.Is(err, errFound):
+		return nil
+	case err != nil:
+		return err
+	}
+	return r.nothingSurvives()
+}
+
+func (r *rescue) nothingSurvives() error {
+	if r.blobs == nil {
+		return problem.Conflict.Errorf("no message survives in mailbox %s", r.dead.ID)
+	}
+	return problem.Conflict.Errorf("no message survives in mailbox %s with its content in the blob store (%s)", r.dead.ID, r.blobs)
+}
+
+// survives reports whether James could read a message. Its cleanup removes blobs before their row.
+func (r *rescue) survives(ctx context.Context, message keyspace.ID) (bool, error) {
+	ids, err := survey.Content(ctx, r.Session, message)
+	if err != nil || r.blobs == nil {
+		return ids != nil, err
+	}
+	for _, id := range ids {
+		if found, err := r.blobs.Has(ctx, r.Session, id); err != nil || !found {
+			return false, err
+		}
+	}
+	return ids != nil, nil
+}
+
+// A tally sums up the copies that a walk's visitor took, and counts the others.
+type tally struct{ taken, left, uid, modSeq int64 }
+
+// walk calls visit, from several goroutines, with each copy in either index of the dead mailbox.
+func (r *rescue) walk(ctx context.Context, visit func(context.Context, store.Copy) (bool, error)) (t tally, err error) {
+	strays := map[int64]survey.Row{}
+	for _, row := range r.dead.Rows {
+		if row.Table == byMessage {
+			strays[int64(binary.BigEndian.Uint64(row.Key[2]))] = row
+		}
+	}
+	visitAll := func(uids []int64) error {
+		tallies, err := each(ctx, uids, func(ctx context.Context, uid int64) (tally, error) {
+			c, found, err := r.Copy(ctx, r.dead.ID, uid)
+			if stray, ok := strays[uid]; ok && !found && err == nil {
+				var row keyspace.Row
+				row, found, err = stray.Read(ctx, r.Session)
+				c.Message, c.ModSeq, c.Cells = row.ID("messageid"), row.Int("modseq"), row.Cells()
+			}
+			if err != nil || !found {
+				return tally{}, err
+			}
+			if taken, err := visit(ctx, c); !taken {
+				return tally{left: 1}, err
+			}
+			return tally{taken: 1, uid: uid, modSeq: c.ModSeq}, nil
+		})
+		for i, one := range tallies {
+			t = tally{t.taken + one.taken, t.left + one.left, max(t.uid, one.uid), max(t.modSeq, one.modSeq)}
+			delete(strays, uids[i])
+		}
+		return err
+	}
+	for page, err := range r.Index(ctx, r.dead.ID, 0) {
+		if err != nil {
+			return t, err
+		}
+		uids := make([]int64, len(page))
+		for i, row := range page {
+			uids[i] = row.Int("uid")
+		}
+		if err := visitAll(uids); err != nil {
+			return t, err
+		}
+	}
+	var rest []int64
+	for uid := range strays {
+		rest = append(rest, uid)
+	}
+	err = visitAll(rest)
+	return t, err
+}
+
+// rescue fills the new mailbox before it gives it a name, so nobody sees half of it.
+func (s *Sweeper) rescue(ctx context.Context, job *ledger.Job) error {
+	r, err := s.openRescue(ctx, job.Record)
+	if err != nil {
+		return err
+	}
+	if job.Restoration.Forced {
+		r.blobs = nil
+	}
+	m, a, err := r.begin(ctx, job, s.mail.NewName)
+	if err != nil {
+		return err
+	}
+	at := a.stamp()
+	t, err := r.walk(ctx, func(ctx context.Context, c store.Copy) (bool, error) {
+		c.Mailbox = m.ID
+		if err := r.Place(ctx, c, at); err != nil {
+			return false, err
+		}
+		// Only now does James's cleanup see a reason to spare the message.
+		if whole, err := r.survives(ctx, c.Message); err != nil || whole {
+			return whole, err
+		}
+		return false, r.Remove(ctx, c, at)
+	})
+	if err != nil {
+		return err
+	}
+	if t.taken == 0 {
+		return r.nothingSurvives()
+	}
+	err = r.ExecAll(ctx, keyspace.At(at, []keyspace.Statement{
+		keyspace.CQL("INSERT INTO messagecounter (mailboxid, nextuid) VALUES (?, ?)", m.ID, t.uid),
+		keyspace.CQL("INSERT INTO modseq (mailboxid, nextmodseq) VALUES (?, ?)", m.ID, t.modSeq),
+	}))
+	if err != nil {
+		return err
+	}
+	if err := r.Link(ctx, m, at); err != nil {
+		return err
+	}
+	job.Restoration.Path = ledger.Path{Namespace: []string{m.User}, Name: m.Name}
+	job.Restoration.Note = fmt.Sprintf("Messages copied into the new mailbox %s: %d. Left out for lack of content: %d. The next sweep takes the old mailbox's rows.", m.ID, t.taken, t.left)
+	return r.Recount(ctx, string(job.Record.ID), m.User, m.ID)
+}
+
+// begin checks the target, and records the new mailbox before anything is written to it.
+func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) (string, error)) (m store.Mailbox, a attempt, err error) {
+	target := job.Restoration.Path
+	if len(target.Namespace) != 1 || target.Name == job.Record.EntityID {
+		return m, a, problem.Invalid.Errorf("a dead mailbox needs a user and a name: reprieve mail rescue %s USER NAME", job.Record.ID)
+	}
+	if a, err = load[attempt](ctx, job.Scratch, attemptKey); err != nil {
+		return m, a, err
+	}
+	resumed := a.Step.Equal(job.Record.StepAt)
+	if !resumed {
+		a = attempt{job.Record.StepAt, keyspace.NewID(), strings.ToLower(strings.TrimSpace(target.Namespace[0])), 1 + rand.Int64N(1<<31-1)}
+	}
+	m = store.Mailbox{ID: a.Mailbox, User: a.User, UIDValidity: a.UIDValidity}
+	if m.Name, err = spell(target.Name); err != nil || resumed {
+		return m, a, err
+	}
+	// James may have no table of users, so a mistyped one is known by having no mailbox.
+	if paths, err := r.Paths(ctx, m.User); err != nil {
+		return m, a, err
+	} else if len(paths) == 0 && !job.Restoration.Forced {
+		return m, a, problem.NotFound.Errorf("user %q has no mailbox: check the name, or give --force", m.User)
+	}
+	if err := r.CheckName(ctx, m); errors.Is(err, store.ErrNameTaken) {
+		return m, a, store.ErrNameTaken.Errorf("%s already has a mailbox named %q: give a new name", m.User, m.Name)
+	} else if err != nil {
+		return m, a, err
+	}
+	value, err := json.Marshal(a)
+	if err != nil {
+		return m, a, err
+	}
+	return m, a, job.Save(ctx, ledger.Item{Key: attemptKey, Value: string(value)})
+}
+
+// abandon takes back a rescue's own writes, by their timestamp. If mail reached
+// the new mailbox meanwhile, that stays for a sweep to find.
+func (s *Sweeper) abandon(ctx context.Context, job *ledger.Job) error {
+	a, err := load[attempt](ctx, job.Scratch, attemptKey)
+	if err != nil || a.Step.IsZero() {
+		return err
+	}
+	r, err := s.openRescue(ctx, job.Record)
+	if err != nil {
+		return err
+	}
+	if err := r.Unlink(ctx, a.User, []keyspace.ID{a.Mailbox}, time.Now()); err != nil {
+		return err
+	}
+	_, err = r.walk(ctx, func(ctx context.Context, c store.Copy) (bool, error) {
+		return false, r.Exec(ctx, keyspace.CQL("DELETE FROM "+byMessage+" WHERE messageid = ? AND mailboxid = ?", c.Message, a.Mailbox).At(a.stamp()))
+	})
+	if err != nil {
+		return err
+	}
+	var removals []keyspace.Statement
+	for _, t := range r.Layout.Owned(keyspace.Mailbox) {
+		removal := keyspace.CQL("DELETE FROM "+t.Table+" WHERE "+t.Column+" = ?", t.Value(a.Mailbox))
+		switch {
+		case slices.Contains(t.Needs, "count counter"): // which takes no timestamp
+			removals = append(removals, removal)
+		case t.Reach == keyspace.ByKey:
+			removals = append(removals, removal.At(a.stamp()))
+		}
+	}
+	if err := r.ExecAll(ctx, removals); err != nil {
+		return err
+	}
+	if err := r.Recount(ctx, string(job.Record.ID), a.User); err != nil {
+		return err
+	}
+	return job.Discard(ctx, attemptKey)
+}
