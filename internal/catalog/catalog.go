@@ -39,6 +39,7 @@ type Catalog struct {
 	files     *warehouse.Warehouse
 	log       *slog.Logger
 	documents *documentCache
+	turns     turns
 }
 
 // New returns the catalog in db, and registers its entity types with l.

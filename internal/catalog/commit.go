@@ -42,7 +42,7 @@ type prepared struct {
 // Commit changes a table or a view. If another commit comes first, it is applied
 // again for as long as its requirements hold.
 func (c *Catalog) Commit(ctx context.Context, kind metadata.Kind, commit Commit) (Table, error) {
-	return c.onceTable(ctx, kind, func() (Table, error) { return c.commit(ctx, kind, []Commit{commit}) })
+	return c.onceTable(ctx, kind, commit.Path, func() (Table, error) { return c.commit(ctx, kind, []Commit{commit}) })
 }
 
 // CommitAll changes several tables, all or none.
@@ -66,6 +66,11 @@ func (c *Catalog) CommitAll(ctx context.Context, commits []Commit) error {
 
 // commit returns the first of the tables, as it leaves it.
 func (c *Catalog) commit(ctx context.Context, kind metadata.Kind, commits []Commit) (Table, error) {
+	done, err := c.turns.take(ctx, commits)
+	if err != nil {
+		return Table{}, err
+	}
+	defer done()
 	for run := 1; ; run++ {
 		table, err := c.tryCommit(ctx, kind, commits)
 		if !errors.Is(err, errOvertaken) {

@@ -107,7 +107,7 @@ func (c *Catalog) stage(ctx context.Context, p ledger.Path, req metadata.CreateT
 }
 
 func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path, location string, build builder) (Table, error) {
-	return c.onceTable(ctx, kind, func() (Table, error) {
+	return c.onceTable(ctx, kind, p, func() (Table, error) {
 		nc, err := c.draft(ctx, kind, p, location, build)
 		if err != nil {
 			return Table{}, err

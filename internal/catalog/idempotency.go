@@ -95,12 +95,19 @@ func recall[T any](r sqldb.Reader, req request) (v T, found bool, err error) {
 }
 
 // onceTable is [once] for a change that returns a table.
-func (c *Catalog) onceTable(ctx context.Context, kind metadata.Kind, change func() (Table, error)) (Table, error) {
+func (c *Catalog) onceTable(ctx context.Context, kind metadata.Kind, p ledger.Path, change func() (Table, error)) (Table, error) {
 	t, err := once(ctx, c, change)
-	if err == nil && t.Document == nil {
-		t.Document, err = c.readDocument(ctx, kind, t.MetadataFile)
+	if err != nil || t.Document != nil {
+		return t, err
 	}
-	return t, err
+	// Later commits may have removed the file. The protocol then allows a newer state.
+	if t.Document, err = c.readDocument(ctx, kind, t.MetadataFile); errors.Is(err, ErrNoFile) {
+		t, err = c.Load(ctx, kind, p)
+	}
+	if err != nil { // told of a refusal, the client would delete the files that it has committed
+		return Table{}, problem.Unknown.Errorf("the change was made, but its result cannot be read: %s", err.Error())
+	}
+	return t, nil
 }
 
 func (c *Catalog) forgetOutcomes(ctx context.Context) error {

@@ -1,12 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -65,9 +67,23 @@ func (n *namespace) lock(tx *sqldb.Tx, mode sqldb.LockMode) {
 	}
 }
 
+// maxProperties is the most bytes in a namespace's keys and values, which every create in it reads.
+const maxProperties = 1 << 20
+
+func checkProperties(properties map[string]string) error {
+	size := 0
+	for key, value := range properties {
+		size += len(key) + len(value)
+	}
+	if size > maxProperties {
+		return problem.Invalid.Errorf("the namespace's properties are larger than the limit of %d MiB", maxProperties>>20)
+	}
+	return nil
+}
+
 // CreateNamespace creates a namespace, and any above it that are missing.
 func (c *Catalog) CreateNamespace(ctx context.Context, levels []string, properties map[string]string) error {
-	if err := checkLevels(levels); err != nil {
+	if err := cmp.Or(checkLevels(levels), checkProperties(properties)); err != nil {
 		return err
 	}
 	_, err := once(ctx, c, func() (struct{}, error) {
@@ -140,6 +156,9 @@ func (c *Catalog) UpdateNamespace(ctx context.Context, levels []string, set map[
 				delete(n.properties, key)
 			}
 			maps.Copy(n.properties, set)
+			if err := checkProperties(n.properties); err != nil {
+				return err
+			}
 			tx.ExecOne(sqldb.ErrStale, `UPDATE namespace_meta SET properties = ?, version = version + 1
 				WHERE namespace_id = ? AND version = ? AND name_key = ? AND deletion_id IS NULL`, sqldb.AsJSON(&n.properties), n.id, n.version, namespaceKey(levels))
 			c.remember(tx, outcome[PropertyChange]{Value: change})

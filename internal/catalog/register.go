@@ -17,7 +17,7 @@ import (
 // With overwrite, a live table of that name is dropped in the same transaction,
 // restorably, and its files are kept.
 func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Path, metadataFile string, overwrite bool) (Table, error) {
-	return c.onceTable(ctx, kind, func() (Table, error) {
+	return c.onceTable(ctx, kind, p, func() (Table, error) {
 		nc, err := c.greet(ctx, kind, p)
 		if taken := new(ledger.NameTakenError); overwrite && errors.As(err, &taken) && taken.Holder.DeletionID == "" {
 			err = nil

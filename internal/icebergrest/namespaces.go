@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/catalog"
+	"github.com/reprieve-project/reprieve/internal/metadata"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/web"
 )
 
 type namespaces struct{ catalog *catalog.Catalog }
 
 type namespaceBody struct {
-	Namespace  []string          `json:"namespace"`
-	Properties map[string]string `json:"properties"`
+	Namespace  []string            `json:"namespace"`
+	Properties metadata.Properties `json:"properties"`
 }
 
 func (n namespaces) list(w http.ResponseWriter, r *http.Request) error {
@@ -53,7 +53,7 @@ func (n namespaces) list(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (n namespaces) create(w http.ResponseWriter, r *http.Request) error {
-	req, err := web.Decode[namespaceBody](r)
+	req, err := decode[namespaceBody](r)
 	if err != nil {
 		return err
 	}
@@ -84,9 +84,9 @@ func (n namespaces) drop(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (n namespaces) update(w http.ResponseWriter, r *http.Request) error {
-	req, err := web.Decode[struct {
-		Updates  map[string]string `json:"updates"`
-		Removals []string          `json:"removals"`
+	req, err := decode[struct {
+		Updates  metadata.Properties `json:"updates"`
+		Removals []string            `json:"removals"`
 	}](r)
 	if err != nil {
 		return err

@@ -1,6 +1,8 @@
 package icebergrest
 
 import (
+	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -8,7 +10,9 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/metadata"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/web"
 )
 
 // separator stands between the levels of a namespace in a URL. No name can hold it.
@@ -76,6 +80,25 @@ func queryOf(r *http.Request) (url.Values, error) {
 		return nil, problem.Invalid.Errorf("malformed query: %w", err)
 	}
 	return query, nil
+}
+
+// checked is a body that decodes only if none of its text would change.
+type checked[T any] struct{ value T }
+
+func (c *checked[T]) UnmarshalJSON(raw []byte) error {
+	if err := metadata.CheckRequest(raw); err != nil {
+		return err
+	}
+	if raw[0] != '{' {
+		return errors.New("it is not a JSON object")
+	}
+	return json.Unmarshal(raw, &c.value)
+}
+
+// decode reads a body that is not one of package metadata's, which check themselves.
+func decode[T any](r *http.Request) (T, error) {
+	c, err := web.Decode[checked[T]](r)
+	return c.value, err
 }
 
 // required returns the path in a field of a request's body.

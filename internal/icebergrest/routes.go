@@ -44,7 +44,8 @@ func operations(c *catalog.Catalog) []operation {
 		table     = namespace + "/tables/{table}"
 		view      = namespace + "/views/{view}"
 	)
-	n, t, v := namespaces{c}, tables{c, metadata.Table}, tables{c, metadata.View}
+	packed := newPackedCache()
+	n, t, v := namespaces{c}, tables{c, metadata.Table, packed}, tables{c, metadata.View, packed}
 	return []operation{
 		{http.MethodGet, "/namespaces", web.Reader, n.list},
 		{http.MethodPost, "/namespaces", web.Writer, n.create},

@@ -15,6 +15,7 @@ import (
 type tables struct {
 	catalog *catalog.Catalog
 	kind    metadata.Kind
+	packed  *packedCache
 }
 
 func (t tables) path(r *http.Request) ledger.Path {
@@ -90,7 +91,7 @@ func (t tables) createView(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (t tables) register(w http.ResponseWriter, r *http.Request) error {
-	req, err := web.Decode[struct {
+	req, err := decode[struct {
 		Name         string `json:"name"`
 		MetadataFile string `json:"metadata-location"`
 		Overwrite    bool   `json:"overwrite"`
@@ -121,7 +122,7 @@ func (t tables) commit(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (t tables) commitAll(w http.ResponseWriter, r *http.Request) error {
-	req, err := web.Decode[struct {
+	req, err := decode[struct {
 		Changes []metadata.Change `json:"table-changes"`
 	}](r)
 	if err != nil {
@@ -141,7 +142,7 @@ func (t tables) commitAll(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (t tables) rename(w http.ResponseWriter, r *http.Request) error {
-	req, err := web.Decode[struct {
+	req, err := decode[struct {
 		Source      *ledger.Path `json:"source"`
 		Destination *ledger.Path `json:"destination"`
 	}](r)
@@ -184,7 +185,7 @@ func (t tables) unregister(w http.ResponseWriter, r *http.Request) error {
 
 // report accepts a client's metrics of a scan or a commit, and keeps none.
 func (t tables) report(w http.ResponseWriter, r *http.Request) error {
-	req, err := web.Decode[struct {
+	req, err := decode[struct {
 		Type string `json:"report-type"`
 	}](r)
 	if err != nil {

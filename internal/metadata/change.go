@@ -63,7 +63,7 @@ func (c *Change) UnmarshalJSON(raw []byte) error {
 }
 
 func decodeRequest(raw []byte, members ...member) error {
-	err := checkText(raw)
+	err := CheckRequest(raw)
 	if err == nil {
 		_, err = decodeObject(raw, members...)
 	}
@@ -122,6 +122,9 @@ func (c Change) Creates() bool {
 // For a create, base is nil, and fallback gives the location if no update does.
 func (c Change) Apply(kind Kind, base *Document, baseFile string, fallback func(uuid.UUID) string) (*Document, error) {
 	d, err := c.apply(kind, base, baseFile, fallback)
+	if err == nil && len(d.raw) > maxDocument { // it could be written, but never read again
+		return nil, problem.TooLarge.Errorf("the metadata would be larger than the limit of %d MiB: expire snapshots first", maxDocument>>20)
+	}
 	return d, invalid(err)
 }
 

@@ -34,7 +34,7 @@ type CreateTable struct {
 func (r *CreateTable) UnmarshalJSON(raw []byte) error {
 	*r = CreateTable{spec: unpartitioned, order: unsorted}
 	return decodeRequest(raw,
-		need("name", &r.Name), may("location", &r.Location), may("stage-create", &r.StageCreate), may("properties", (*stringMap)(&r.Properties)),
+		need("name", &r.Name), may("location", &r.Location), may("stage-create", &r.StageCreate), may("properties", (*Properties)(&r.Properties)),
 		need("schema", &r.schema), may("partition-spec", &r.spec), may("write-order", &r.order))
 }
 
@@ -118,7 +118,7 @@ type CreateView struct {
 func (r *CreateView) UnmarshalJSON(raw []byte) error {
 	*r = CreateView{}
 	return decodeRequest(raw,
-		need("name", &r.Name), may("location", &r.Location), may("properties", (*stringMap)(&r.Properties)),
+		need("name", &r.Name), may("location", &r.Location), may("properties", (*Properties)(&r.Properties)),
 		need("schema", &r.schema), need("view-version", &r.version))
 }
 

@@ -42,7 +42,7 @@ func (k Kind) checkFormat(format int64) error {
 }
 
 const (
-	maxInflated = 256 << 20 // the most that a gzipped file may hold
+	maxDocument = 256 << 20 // bytes of JSON, which is also the most that the warehouse reads
 	gcEnabled   = "gc.enabled"
 )
 
@@ -162,9 +162,9 @@ func inflate(content []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := io.ReadAll(io.LimitReader(reader, maxInflated+1))
-	if len(raw) > maxInflated {
-		return nil, fmt.Errorf("it inflates to more than %d MiB", maxInflated>>20)
+	raw, err := io.ReadAll(io.LimitReader(reader, maxDocument+1))
+	if len(raw) > maxDocument {
+		return nil, fmt.Errorf("it inflates to more than %d MiB", maxDocument>>20)
 	}
 	return raw, err
 }

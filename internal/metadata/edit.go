@@ -105,7 +105,7 @@ func (e *edit) setLocation(update object) error {
 }
 
 func (e *edit) setProperties(update object) error {
-	var values stringMap
+	var values Properties
 	if err := update.read(need("updates", &values)); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -40,18 +41,43 @@ func checkText(raw []byte) error {
 	return nil
 }
 
+// escapes matches each escape in JSON. Its group is half a surrogate pair that stands alone.
+var escapes = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)|\\.`)
+
+// CheckRequest refuses a request's JSON if it nests too deeply, or has text that
+// decoding would silently replace with U+FFFD.
+func CheckRequest(raw []byte) error {
+	if err := checkText(raw); err != nil {
+		return invalid(err)
+	}
+	if bytes.Contains(raw, []byte(`\ud`)) || bytes.Contains(raw, []byte(`\uD`)) {
+		for rest := raw; ; {
+			at := escapes.FindSubmatchIndex(rest)
+			if at == nil {
+				break
+			}
+			if at[2] >= 0 {
+				return invalid(fmt.Errorf("the JSON is not valid Unicode: %s is half of a surrogate pair", rest[at[2]:at[3]]))
+			}
+			rest = rest[at[1]:]
+		}
+	}
+	return nil
+}
+
 // An object is a JSON object whose values keep the text that they came with.
 type object map[string]json.RawMessage
 
-// A stringMap refuses a null value, which a plain map would take for "".
-type stringMap map[string]string
+// Properties are keys and values in a request.
+type Properties map[string]string
 
-func (m *stringMap) UnmarshalJSON(raw []byte) error {
+// UnmarshalJSON refuses a null value, which a plain map would take for "".
+func (m *Properties) UnmarshalJSON(raw []byte) error {
 	var values map[string]*string
 	if err := json.Unmarshal(raw, &values); err != nil {
 		return err
 	}
-	*m = make(stringMap, len(values))
+	*m = make(Properties, len(values))
 	for key, value := range values {
 		if value == nil {
 			return fmt.Errorf("%s is null", key)

@@ -22,7 +22,7 @@ func (e *tableEdit) addSnapshot(update object) error {
 	if err == nil {
 		err = members.read(
 			need("timestamp-ms", new(int64)), may("sequence-number", &sequence), may("parent-snapshot-id", &parent),
-			may("summary", new(stringMap)), may("schema-id", new(int32)), may("key-id", new(string)),
+			may("summary", new(Properties)), may("schema-id", new(int32)), may("key-id", new(string)),
 			may("first-row-id", new(int64)), may("added-rows", new(int64)), may("manifests", new([]string)),
 			// Only format 1 may list the manifests in the snapshot itself.
 			member{"manifest-list", new(string), e.format > 1 || !members.has("manifests")})

@@ -115,7 +115,7 @@ type blob struct{}
 
 func (*blob) UnmarshalJSON(raw []byte) error {
 	_, err := decodeObject(raw, need("type", new(string)), need("snapshot-id", new(int64)), need("sequence-number", new(int64)),
-		need("fields", new([]int32)), may("properties", new(stringMap)))
+		need("fields", new([]int32)), may("properties", new(Properties)))
 	return err
 }
 
@@ -152,7 +152,7 @@ func (e *tableEdit) addKey(update object) error {
 	}
 	added, members, err := byKey.decode(update["encryption-key"])
 	if err == nil {
-		err = members.read(need("encrypted-key-metadata", new([]byte)), may("encrypted-by-id", new(string)), may("properties", new(stringMap)))
+		err = members.read(need("encrypted-key-metadata", new([]byte)), may("encrypted-by-id", new(string)), may("properties", new(Properties)))
 	}
 	if err == nil && !slices.ContainsFunc(e.keys, func(old *entry) bool { return old.name == added.name }) {
 		e.keys, e.changed = e.keys.with(added), true

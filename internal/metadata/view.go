@@ -92,7 +92,7 @@ func (e *viewEdit) addVersion(update object) error {
 		return err
 	}
 	if err := version.read(
-		need("version-id", &id), need("timestamp-ms", &at), need("summary", new(stringMap)),
+		need("version-id", &id), need("timestamp-ms", &at), need("summary", new(Properties)),
 		need("default-namespace", new([]string)), may("default-catalog", new(string)),
 	); err != nil {
 		return err
