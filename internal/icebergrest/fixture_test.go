@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -211,7 +212,7 @@ func appending(n int) string {
 	return fmt.Sprintf(`{"requirements":[{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":%[2]s}],"updates":[
 		{"action":"add-snapshot","snapshot":{"snapshot-id":%[1]d,"parent-snapshot-id":%[2]s,"sequence-number":%[1]d,"timestamp-ms":%[3]d,
 			"manifest-list":"file:///nowhere/snap-%[1]d.avro","summary":{"operation":"append"}}},
-		{"action":"set-snapshot-ref","ref-name":"main","type":"branch","snapshot-id":%[1]d}]}`, n, parent, 4_000_000_000_000+n)
+		{"action":"set-snapshot-ref","ref-name":"main","type":"branch","snapshot-id":%[1]d}]}`, n, parent, time.Now().UnixMilli())
 }
 
 // of makes a commit part of a transaction.

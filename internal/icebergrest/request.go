@@ -2,7 +2,6 @@ package icebergrest
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -88,9 +87,6 @@ type checked[T any] struct{ value T }
 func (c *checked[T]) UnmarshalJSON(raw []byte) error {
 	if err := metadata.CheckRequest(raw); err != nil {
 		return err
-	}
-	if raw[0] != '{' {
-		return errors.New("it is not a JSON object")
 	}
 	return json.Unmarshal(raw, &c.value)
 }

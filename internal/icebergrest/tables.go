@@ -114,7 +114,12 @@ func (t tables) commit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	table, err := t.catalog.Commit(r.Context(), t.kind, catalog.Commit{Path: t.path(r), Change: change})
+	p := t.path(r)
+	// Only the names are compared: old PyIcebergs put their catalog's name before the namespace.
+	if id := change.Identifier; id != nil && id.Name != p.Name {
+		return problem.Invalid.Errorf("the commit is for %.300s, but was sent to %s", ledger.Path(*id).Dotted(), p.Dotted())
+	}
+	table, err := t.catalog.Commit(r.Context(), t.kind, catalog.Commit{Path: p, Change: change})
 	if err != nil {
 		return err
 	}

@@ -176,7 +176,7 @@ func TestWhatIsCommittedComesBackFromAnotherReplicaAsSent(t *testing.T) {
 	s := start(t, "sqlite")
 	s.create("t", `"properties":{"format-version":"3"}`)
 	field := `{"id":2,"name":"big","type":"long","required":false,"initial-default":9007199254740993,"from-the-future":[1.10]}`
-	snapshot := `{"snapshot-id":9223372036854775807,"sequence-number":1,"timestamp-ms":4000000000000,"manifest-list":"file:///l.avro",` +
+	snapshot := `{"snapshot-id":9223372036854775807,"sequence-number":1,"timestamp-ms":1700000000000,"manifest-list":"file:///l.avro",` +
 		`"summary":{"operation":"append"},"first-row-id":0,"added-rows":5,"key-id":"k"}`
 	s.post(tables+"/t", `{"updates":[{"action":"add-schema","schema":{"type":"struct","fields":[`+field+`]}},
 		{"action":"set-current-schema","schema-id":-1},{"action":"add-snapshot","snapshot":`+snapshot+`}]}`).is(200)

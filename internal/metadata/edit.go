@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -191,6 +192,10 @@ func (e *edit) addSchemaTo(schemas *list, update object) (*iceberg.Schema, error
 	var members object
 	if err := update.read(need("schema", &members)); err != nil {
 		return nil, err
+	}
+	// Every field has this member, and counting it is far quicker than parsing.
+	if n := bytes.Count(members["fields"], []byte(`"required"`)); n > maxFields {
+		return nil, fmt.Errorf("the schema has %d fields, more than the limit of %d", n, maxFields)
 	}
 	added := bySchema.numbered(members, schemas.nextID(0))
 	schema, err := e.schema(added)

@@ -44,11 +44,14 @@ func checkText(raw []byte) error {
 // escapes matches each escape in JSON. Its group is half a surrogate pair that stands alone.
 var escapes = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)|\\.`)
 
-// CheckRequest refuses a request's JSON if it nests too deeply, or has text that
-// decoding would silently replace with U+FFFD.
+// CheckRequest refuses a request's JSON if it is not an object, nests too deeply,
+// or has text that decoding would silently replace with U+FFFD.
 func CheckRequest(raw []byte) error {
 	if err := checkText(raw); err != nil {
 		return invalid(err)
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
+		return invalid(errors.New("malformed request body: it is not a JSON object"))
 	}
 	if bytes.Contains(raw, []byte(`\ud`)) || bytes.Contains(raw, []byte(`\uD`)) {
 		for rest := raw; ; {

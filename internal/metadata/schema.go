@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/apache/iceberg-go"
 )
+
+// maxFields bounds the fields of a new schema, nested ones included.
+const maxFields = 100_000
 
 // A Column is a top-level field of a schema.
 type Column struct {
@@ -48,7 +52,7 @@ func parseSchema(raw json.RawMessage) (*iceberg.Schema, error) {
 	schema := new(iceberg.Schema)
 	err := guard(func() error {
 		if err := schema.UnmarshalJSON(raw); err != nil {
-			return err
+			return cmp.Or(blameColumn(raw), err)
 		}
 		return checkFields(schema.Fields())
 	})
@@ -56,6 +60,18 @@ func parseSchema(raw json.RawMessage) (*iceberg.Schema, error) {
 		return nil, fmt.Errorf("schema: %w", plain(err))
 	}
 	return schema, nil
+}
+
+// blameColumn finds the column for which iceberg-go refuses a schema, since its error names none.
+func blameColumn(schema json.RawMessage) error {
+	var columns []object
+	_, _ = decodeObject(schema, may("fields", &columns)) // without them, no column is to blame
+	for _, column := range columns {
+		if err := new(iceberg.NestedField).UnmarshalJSON(column.encode()); err != nil {
+			return fmt.Errorf("column %.300s of type %.300s: %w", column["name"], column["type"], plain(err))
+		}
+	}
+	return nil
 }
 
 // checkFields refuses what iceberg-go accepts but Java cannot load.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -52,7 +53,25 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}})
 		return
 	}
+	if strings.Contains(strings.ToUpper(r.URL.RawPath)+"/", "/%2F/") {
+		h.serveSlash(w, r)
+		return
+	}
 	h.mux.ServeHTTP(w, r)
+}
+
+// serveSlash routes a path that has the name "/", which the mux takes for the path's end.
+func (h *handler) serveSlash(w http.ResponseWriter, r *http.Request) {
+	segments := strings.Split(r.URL.EscapedPath(), "/")
+	standIn := strings.ReplaceAll(r.URL.EscapedPath(), "%", "_")
+	route, pattern := h.mux.Handler(&http.Request{Method: r.Method, URL: &url.URL{Path: standIn}})
+	for i, part := range strings.Split(pattern, "/") {
+		if strings.HasPrefix(part, "{") {
+			name, _ := url.PathUnescape(segments[i]) // an escaped path is well formed
+			r.SetPathValue(strings.Trim(part, "{}"), name)
+		}
+	}
+	route.ServeHTTP(w, r)
 }
 
 func (h *handler) noRoute(w http.ResponseWriter, r *http.Request) error {
