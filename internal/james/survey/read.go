@@ -47,10 +47,10 @@ func (s *survey) read(ctx context.Context) error {
 // selection lists what a survey needs from a table.
 func selection(t *keyspace.Table) string {
 	wanted := append(t.PrimaryKey(), t.Column, "messageid", "event")
-	switch t.Role {
-	case keyspace.Index:
+	switch {
+	case t.Table == byMailbox: // where cleanup takes a message's thread from
 		wanted = append(wanted, "threadid")
-	case keyspace.Content:
+	case t.Role == keyspace.Content:
 		wanted = slices.Concat(wanted, t.Blobs, []string{t.Size, "attachments", "message_id"})
 	}
 	wanted = slices.DeleteFunc(wanted, func(column string) bool { return !t.Has(column) })

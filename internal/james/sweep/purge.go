@@ -141,6 +141,11 @@ func (p purge) mailbox(ctx context.Context, l survey.Leftover) error {
 
 // loose looks at each leftover again, just before it is removed.
 func (p purge) loose(ctx context.Context, leftovers []survey.Leftover) error {
+	// In a plan nothing goes, so cleanup would count these attachments' references a second time.
+	counted := map[string]bool{}
+	for _, l := range leftovers {
+		counted[string(l.ID[:])] = l.Kind == survey.Attachment && p.job == nil
+	}
 	for page := range slices.Chunk(leftovers, 100) {
 		looked := time.Now()
 		dangles, err := each(ctx, page, func(ctx context.Context, l survey.Leftover) (bool, error) { return l.Dangles(ctx, p.session) })
@@ -161,11 +166,13 @@ func (p purge) loose(ctx context.Context, leftovers []survey.Leftover) error {
 			case l.Kind == survey.Attachment:
 				attachments = append(attachments, cleanup.Attachment{Key: l.ID, ID: string(p.givenID(l))})
 			}
-			if dangles[i] {
-				rows = append(rows, l.Rows...)
+			for _, row := range l.Rows {
+				if dangles[i] && row.Stray && (l.Kind != survey.Message || !counted[string(row.Key[0])]) {
+					rows = append(rows, row)
+				}
 			}
 		}
-		if err := p.removeRows(ctx, keyspace.ID{}, slices.DeleteFunc(rows, func(r survey.Row) bool { return !r.Stray }), looked); err != nil {
+		if err := p.removeRows(ctx, keyspace.ID{}, rows, looked); err != nil {
 			return err
 		}
 		if err := p.Messages(ctx, messages...); err != nil {
