@@ -118,6 +118,9 @@ func unrestoreMailboxes(ctx context.Context, s step) error {
 	if err := s.revoke(ctx, c.Grants); err != nil {
 		return err
 	}
+	if err := s.store.Release(ctx, s.id(), s.User); err != nil {
+		return err
+	}
 	return s.job.Discard(ctx, restoreKey)
 }
 

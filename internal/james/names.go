@@ -22,11 +22,11 @@ const (
 
 // userName returns a user's name as James stores it.
 func userName(typed string) (string, error) {
-	user := strings.ToLower(strings.TrimSpace(typed))
+	user := strings.TrimSpace(typed)
 	if err := ledger.CheckName(user); err != nil {
 		return "", fmt.Errorf("the user: %w", err)
 	}
-	return user, nil
+	return strings.ToLower(user), nil
 }
 
 // pathOf returns the ledger's path for something of a user's.
