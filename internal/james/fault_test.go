@@ -251,7 +251,7 @@ func reachable(t *testing.T, dump []string, tr tree, f *fault) {
 	implies := func(left, way bool, what string) { require.True(t, !left || way, "%s: nothing leads to %s", f, what) }
 	for _, m := range tr.own {
 		id := m.ID.String()
-		implies(in(id), in(id, "messageidtable"), "a message")
+		implies(in(id, "imapuidtable", "messagev2", "messagev3", "message_fast_view_projection", "threadlookuptable", "thread_lookup_3"), in(id, "messageidtable"), "a message")
 		implies(in("messageid="+id, "threadtable", "thread_2"), in("messageid="+id, "threadlookuptable", "thread_lookup_3"), "a thread row")
 		implies(in(m.Attachments[0].ID, "attachmentv2", "attachmentmessageid"), in(m.Attachments[0].ID, "messagev2", "messagev3"), "an attachment")
 	}

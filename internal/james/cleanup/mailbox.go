@@ -38,10 +38,8 @@ func (c *Cleaner) Mailboxes(ctx context.Context, mailboxes ...Mailbox) error {
 			return err
 		}
 		earlier = nil
-		for _, m := range left {
-			if err := c.removeSides(ctx, m); err != nil {
-				return err
-			}
+		if err := c.removeSides(ctx, left); err != nil {
+			return err
 		}
 		if left, err = c.leftovers(ctx, left); err != nil {
 			return err

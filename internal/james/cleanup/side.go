@@ -2,46 +2,60 @@ package cleanup
 
 import (
 	"context"
+	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 )
 
-// removeSides removes a mailbox's rows from every table but the indexes.
-func (c *Cleaner) removeSides(ctx context.Context, m Mailbox) error {
+// removeSides removes the mailboxes' rows from every table but the indexes.
+func (c *Cleaner) removeSides(ctx context.Context, mailboxes []Mailbox) error {
 	for _, table := range c.store.Layout.Owned(keyspace.Mailbox) {
-		var err error
 		switch {
 		case table.Role == keyspace.Index, table.Role == keyspace.Identity:
 		case table.Reach == keyspace.ByKey:
-			err = c.Partition(ctx, table, table.Value(m.ID))
+			if err := c.Partition(ctx, table, keysOf(table, mailboxes)...); err != nil {
+				return err
+			}
 		case table.Reach == keyspace.ByACL:
-			err = c.removeRights(ctx, table, m.ID)
-		}
-		if err != nil {
-			return err
+			for _, m := range mailboxes {
+				if err := c.removeRights(ctx, table, m.ID); err != nil {
+					return err
+				}
+			}
 		}
 	}
-	if err := c.removePaths(ctx, m); err != nil {
+	if err := c.removePaths(ctx, mailboxes); err != nil {
 		return err
 	}
 	return c.progress(ctx)
 }
 
-// Partition drops the partition of a table that is keyed by its owner, and counts its rows.
-func (c *Cleaner) Partition(ctx context.Context, table *keyspace.Table, key keyspace.Cell) error {
-	where := " WHERE " + table.Column + " = ?"
-	// By pages, since count(*) times out on a large partition.
+func keysOf(table *keyspace.Table, mailboxes []Mailbox) []keyspace.Cell {
+	keys := make([]keyspace.Cell, len(mailboxes))
+	for i, m := range mailboxes {
+		keys[i] = table.Value(m.ID)
+	}
+	return keys
+}
+
+// Partition drops partitions of a table that is keyed by its owner, and counts their rows.
+func (c *Cleaner) Partition(ctx context.Context, table *keyspace.Table, keys ...keyspace.Cell) error {
+	where := " WHERE " + table.Column + " IN ?"
+	var found []keyspace.Cell
 	var rows int64
-	for _, err := range c.store.Rows(ctx, keyspace.CQL(table.Select(table.Column)+where, key)) {
-		if err != nil {
-			return err
+	// By pages, since count(*) times out on a large partition.
+	for _, st := range keyspace.In(table.Select(table.Column)+where, keys) {
+		for row, err := range c.store.Rows(ctx, st) {
+			if err != nil {
+				return err
+			}
+			if key := row.Cell(table.Column); len(found) == 0 || !slices.Equal(found[len(found)-1], key) {
+				found = append(found, key)
+			}
+			rows++
 		}
-		rows++
 	}
-	if rows == 0 {
-		return nil
-	}
-	if err := c.write(ctx, keyspace.CQL("DELETE FROM "+table.Table+where, key)); err != nil {
+	if err := c.write(ctx, keyspace.In("DELETE FROM "+table.Table+where, found)...); err != nil {
 		return err
 	}
 	c.Removed(table.Table, rows)
@@ -70,16 +84,21 @@ func (c *Cleaner) removeRights(ctx context.Context, table *keyspace.Table, mailb
 
 // removePaths removes names that James's read repair has put back. A new mailbox
 // may have the same name by now, so they are chosen by id.
-func (c *Cleaner) removePaths(ctx context.Context, m Mailbox) error {
-	if m.User == "" {
-		return nil
-	}
-	paths, err := c.store.Paths(ctx, m.User)
-	if err != nil {
-		return err
-	}
-	for _, p := range paths {
-		if p.Mailbox == m.ID {
+func (c *Cleaner) removePaths(ctx context.Context, mailboxes []Mailbox) error {
+	seen := map[string]bool{"": true}
+	for _, m := range mailboxes {
+		if seen[m.User] {
+			continue
+		}
+		seen[m.User] = true
+		paths, err := c.store.Paths(ctx, m.User)
+		if err != nil {
+			return err
+		}
+		for _, p := range paths {
+			if !c.doomed[p.Mailbox] {
+				continue
+			}
 			if err := c.write(ctx, p.Removal()); err != nil {
 				return err
 			}
@@ -90,24 +109,19 @@ func (c *Cleaner) removePaths(ctx context.Context, m Mailbox) error {
 }
 
 // leftovers returns the mailboxes that have rows again.
-func (c *Cleaner) leftovers(ctx context.Context, mailboxes []Mailbox) (left []Mailbox, err error) {
+func (c *Cleaner) leftovers(ctx context.Context, mailboxes []Mailbox) ([]Mailbox, error) {
 	if c.planning() {
 		return nil, nil
 	}
-	for _, m := range mailboxes {
-		var looks []keyspace.Statement
-		for _, table := range c.store.Layout.Owned(keyspace.Mailbox) {
-			if table.Reach == keyspace.ByKey {
-				looks = append(looks, keyspace.CQL(table.Select(table.Column)+" WHERE "+table.Column+" = ? LIMIT 1", table.Value(m.ID)))
-			}
-		}
-		rows, err := c.store.Gather(ctx, looks)
-		if err != nil {
-			return nil, err
-		}
-		if len(rows) > 0 {
-			left = append(left, m)
+	var looks []keyspace.Statement
+	for _, table := range c.store.Layout.Owned(keyspace.Mailbox) {
+		if table.Reach == keyspace.ByKey {
+			text := "SELECT " + table.Column + " AS owner FROM " + table.Table + " WHERE " + table.Column + " IN ? PER PARTITION LIMIT 1"
+			looks = append(looks, keyspace.In(text, keysOf(table, mailboxes))...)
 		}
 	}
-	return left, nil
+	rows, err := c.store.Gather(ctx, looks)
+	return slices.DeleteFunc(slices.Clone(mailboxes), func(m Mailbox) bool {
+		return !slices.ContainsFunc(rows, func(row keyspace.Row) bool { return row.ID("owner") == m.ID })
+	}), err
 }
