@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
@@ -64,16 +66,9 @@ func handle[Q CheckRequest | Request | CollectRequest, R Result](
 			return web.Reply(w, http.StatusOK, report)
 		}
 
-		var report R
-		progress, done := make(chan keyspace.Progress, 1), make(chan error)
-		go func() {
-			var err error
-			report, err = run(r.Context(), req, func(p keyspace.Progress) { replace(progress, p) })
-			done <- err
-		}()
-		started, err := relay[R](w, progress, done)
+		report, err := relay(w, func(progress func(keyspace.Progress)) (R, error) { return run(r.Context(), req, progress) })
 		switch {
-		case err != nil && !started:
+		case err != nil && w.Header().Get("Content-Type") != Lines: // nothing is written yet
 			return err
 		case err != nil:
 			s.config.Log.WarnContext(r.Context(), "a mail operation failed", "path", r.URL.Path, "error", err)
@@ -85,32 +80,26 @@ func handle[Q CheckRequest | Request | CollectRequest, R Result](
 	}
 }
 
-// replace leaves only the latest progress in the channel, so a slow caller does not hold a scan up.
-func replace(latest chan keyspace.Progress, p keyspace.Progress) {
-	select {
-	case <-latest:
-	default:
-	}
-	latest <- p
-}
-
-// relay writes progress until the operation is done, and reports whether it wrote any.
-func relay[R Result](w http.ResponseWriter, progress <-chan keyspace.Progress, done <-chan error) (started bool, err error) {
-	tick := time.NewTicker(progressEvery)
-	defer tick.Stop()
-	var last keyspace.Progress
-	for {
-		select {
-		case err := <-done:
-			return started, err
-		case last = <-progress:
-		case <-tick.C:
-			if last.Step != "" {
-				started = true
-				writeLine(w, Line[R]{Progress: &last})
+// relay writes an operation's progress while it runs. A slow caller does not hold the operation up.
+func relay[R Result](w http.ResponseWriter, run func(func(keyspace.Progress)) (R, error)) (R, error) {
+	var latest atomic.Pointer[keyspace.Progress]
+	var writer sync.WaitGroup
+	done := make(chan struct{})
+	defer writer.Wait()
+	defer close(done)
+	writer.Go(func() {
+		for tick := time.Tick(progressEvery); ; {
+			select {
+			case <-done:
+				return
+			case <-tick:
+			}
+			if p := latest.Load(); p != nil {
+				writeLine(w, Line[R]{Progress: p})
 			}
 		}
-	}
+	})
+	return run(func(p keyspace.Progress) { latest.Store(&p) })
 }
 
 // writeLine ignores a failure, which ends the request's context.
