@@ -15,7 +15,8 @@ import (
 // may be another catalog's, so no purge removes them unless an admin says so.
 //
 // With overwrite, a live table of that name is dropped in the same transaction,
-// restorably, and its files are kept.
+// restorably, and its files are kept. Another version of the same table inherits
+// its owner and tags.
 func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Path, metadataFile string, overwrite bool) (Table, error) {
 	return c.onceTable(ctx, kind, p, func() (Table, error) {
 		nc, err := c.greet(ctx, kind, p)
@@ -32,11 +33,11 @@ func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Pat
 		err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
 			c.remember(tx, outcome[Table]{Value: nc.table()})
 			n, err := nc.lockNamespace(tx)
-			if err == nil && overwrite {
-				err = c.makeWay(tx, kind, p)
-			}
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
+			case overwrite:
+				return c.overwrite(tx, n, nc)
 			}
 			return c.admitInto(tx, n, nc)
 		})
@@ -78,15 +79,28 @@ func (c *Catalog) bidForFiles(ctx context.Context, nc *newcomer) error {
 	return err
 }
 
-// makeWay drops the live table that a registration overwrites, if there is one.
-func (c *Catalog) makeWay(tx *sqldb.Tx, kind metadata.Kind, p ledger.Path) error {
-	old, err := findTable(tx, kind, p)
+// overwrite admits a newcomer in place of the live table that has its name, if there is one.
+func (c *Catalog) overwrite(tx *sqldb.Tx, n namespace, nc *newcomer) error {
+	old, err := findTable(tx, nc.kind, nc.path)
 	if errors.Is(err, problem.NotFound) {
-		return nil
+		return c.admitInto(tx, n, nc)
 	} else if err != nil {
 		return err
 	}
-	_, err = c.dropRow(tx, &old, ledger.Subject{Displaced: true, KeepFiles: true, Reason: "overwritten by a registration"})
+	if _, err := c.dropRow(tx, &old, ledger.Subject{Displaced: true, KeepFiles: true, Reason: "overwritten by a registration"}); err != nil {
+		return err
+	}
+	if err := c.admitInto(tx, n, nc); err != nil || old.UUID != nc.doc.UUID() {
+		return err
+	}
+	labels, err := contents(tx, " WHERE table_id = ?", old.id)
+	if labels.Owner != "" {
+		tx.Exec("DELETE FROM table_owner WHERE table_id = ?", nc.id)
+		insertOwner(tx, nc.id, string(labels.Owner))
+	}
+	for _, tag := range labels.Tags {
+		tx.Exec("INSERT INTO table_tag (table_id, tag) VALUES (?, ?)", nc.id, tag)
+	}
 	return err
 }
 
