@@ -32,6 +32,12 @@ func ReferenceCatalog(t testing.TB) string {
 	return builtScript(t, "REFERENCE_CATALOG")
 }
 
+// Trino returns the script that starts Trino. Only "make test-full" provides it.
+func Trino(t testing.TB) string {
+	t.Helper()
+	return builtScript(t, "TRINO")
+}
+
 // Python returns an interpreter that has PyIceberg, DuckDB and PySpark.
 func Python(t testing.TB) string {
 	t.Helper()
