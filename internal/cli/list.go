@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/reprieve-project/reprieve/internal/api"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/when"
+)
+
+// A filter picks deletions.
+type filter struct {
+	types                             []string
+	namespace, name, by, since, until string
+}
+
+func (f *filter) flags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.types, "type", nil, "only this entity `type`, such as table, view, namespace or mailbox")
+	flags.StringVar(&f.namespace, "namespace", "", "only this `namespace` and what is in it; for mail, the user")
+	flags.StringVar(&f.name, "name", "", "only this `name`")
+	flags.StringVar(&f.by, "by", "", "only what this `actor` deleted")
+	flags.StringVar(&f.since, "since", "", "only since this `time`: 15m, 2026-03-01 or \"2026-03-01 14:30\"")
+	flags.StringVar(&f.until, "until", "", "only until this `time`")
+}
+
+func (f *filter) query() (url.Values, error) {
+	q := url.Values{"entity_type": f.types}
+	for key, value := range map[string]string{"namespace": f.namespace, "name": f.name, "deleted_by": f.by} {
+		if value != "" {
+			q.Set(key, value)
+		}
+	}
+	return q, setTimes(q, f.since, f.until)
+}
+
+// setTimes adds the bounds that a person typed. A date is in their zone, and a
+// duration is left for the server to measure by its own clock.
+func setTimes(q url.Values, since, until string) error {
+	for key, typed := range map[string]string{"since": since, "until": until} {
+		if typed == "" {
+			continue
+		}
+		t, err := when.ParsePast(typed, time.Now())
+		if err != nil {
+			return fmt.Errorf("--%s: %w", key, err)
+		}
+		if _, err := when.ParseDuration(typed); err != nil {
+			typed = t.UTC().Format(time.RFC3339Nano)
+		}
+		q.Set(key, typed)
+	}
+	return nil
+}
+
+// deletions returns what q picks, newest first: at most limit, or all if that is 0.
+func (c *client) deletions(q url.Values, limit int) (all api.Deletions, err error) {
+	all.Deletions = []ledger.Record{}
+	for {
+		size := ledger.MaxPageSize
+		if limit > 0 {
+			size = min(size, limit-len(all.Deletions))
+		}
+		q.Set("page_size", strconv.Itoa(size))
+		page, err := get[api.Deletions](c, "/api/v1/deletions?"+q.Encode())
+		all.Deletions, all.NextPageToken = append(all.Deletions, page.Deletions...), page.NextPageToken
+		if err != nil || page.NextPageToken == "" || len(all.Deletions) == limit {
+			return all, err
+		}
+		q.Set("page_token", string(page.NextPageToken))
+	}
+}
+
+func listCommand() *cobra.Command {
+	var (
+		f      filter
+		states []string
+		limit  uint
+	)
+	cmd := remote(&cobra.Command{Use: "list", Short: "List deletions, newest first", Args: cobra.NoArgs}, func(c *client, _ []string) error {
+		q, err := f.query()
+		if err != nil {
+			return err
+		}
+		q["state"] = states
+		all, err := c.deletions(q, int(limit))
+		if err != nil {
+			return err
+		}
+		return emit(c, all, func(w io.Writer, all api.Deletions) {
+			printRecords(w, all.Deletions)
+			if all.NextPageToken != "" {
+				say(w, "There are more: use a filter, or --limit 0.")
+			}
+		})
+	})
+	f.flags(cmd.Flags())
+	cmd.Flags().StringSliceVar(&states, "state", nil, "only this `state`: deleted, purging, restored or purged")
+	cmd.Flags().UintVar(&limit, "limit", 100, "list at most this `number`; 0 lists all")
+	return cmd
+}
+
+func printRecords(w io.Writer, records []ledger.Record) {
+	if len(records) == 0 {
+		say(w, "No deletions.")
+		return
+	}
+	g := newGrid(w)
+	defer g.flush()
+	g.row("ID", "TYPE", "NAME", "STATE", "DELETED", "BY", "PURGE")
+	for _, r := range records {
+		g.row(string(r.ID), r.EntityType, nameOf(r), stateOf(r), relative(r.DeletedAt), r.DeletedBy, deadlineOf(r))
+	}
+}
+
+func nameOf(r ledger.Record) string {
+	if r.Erased && r.Name == "" {
+		return "(erased)"
+	}
+	return r.Dotted()
+}
+
+func stateOf(r ledger.Record) string {
+	switch {
+	case r.Pending != "":
+		return fmt.Sprintf("%s (%s pending)", r.State, strings.ToLower(string(r.Pending)))
+	case r.CleanupStatus == ledger.CleanupFailed:
+		return string(r.State) + " (failed)"
+	}
+	return string(r.State)
+}
+
+func deadlineOf(r ledger.Record) string {
+	switch {
+	case r.State != ledger.Deleted:
+		return ""
+	case r.Held():
+		return "held"
+	case time.Until(r.RetentionExpiresAt) <= 0:
+		return "due"
+	}
+	return relative(r.RetentionExpiresAt)
+}

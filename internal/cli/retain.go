@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprieve-project/reprieve/internal/api"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/when"
+)
+
+func releaseCommand() *cobra.Command {
+	return remote(&cobra.Command{Use: "release ID", Short: "Free the name that a deletion reserves", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
+		return report(c, http.MethodPost, deletionRoute(args[0])+"/release", none{}, func(w io.Writer, r ledger.Record) {
+			say(w, "Deletion %s does not reserve the name %s now.", r.ID, nameOf(r))
+		})
+	})
+}
+
+func holdCommand() *cobra.Command {
+	var body api.Reason
+	cmd := remote(&cobra.Command{Use: "hold ID --reason TEXT", Short: "Keep a deletion from being purged", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
+		return report(c, http.MethodPost, deletionRoute(args[0])+"/hold", body, func(w io.Writer, r ledger.Record) {
+			say(w, "Nothing purges %s %s until: reprieve unhold %s", r.EntityType, nameOf(r), r.ID)
+		})
+	})
+	cmd.Flags().StringVar(&body.Reason, "reason", "", "the `reason`, for the audit trail")
+	return cmd
+}
+
+func unholdCommand() *cobra.Command {
+	var body api.Reason
+	cmd := remote(&cobra.Command{Use: "unhold ID", Short: "End a hold; an overdue purge then starts", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
+		return report(c, http.MethodPost, deletionRoute(args[0])+"/unhold", body, printDeadline)
+	})
+	cmd.Flags().StringVar(&body.Reason, "reason", "", "a `reason`, for the audit trail")
+	return cmd
+}
+
+func extendCommand() *cobra.Command {
+	var (
+		e     ledger.Extension
+		until string
+	)
+	cmd := remote(&cobra.Command{Use: "extend ID (--by DURATION | --until TIME)", Short: "Move a deletion's deadline later", Args: cobra.ExactArgs(1)},
+		func(c *client, args []string) (err error) {
+			if until != "" {
+				if e.Until, err = when.ParseTime(until, time.Local); err != nil {
+					return fmt.Errorf("--until: %w", err)
+				}
+			}
+			return report(c, http.MethodPost, deletionRoute(args[0])+"/extend", e, printDeadline)
+		})
+	cmd.Flags().Var(&e.By, "by", "how much later, such as 7d")
+	cmd.Flags().StringVar(&until, "until", "", "the new deadline, a `time` such as 2027-01-31")
+	cmd.Flags().StringVar(&e.Reason, "reason", "", "a `reason`, for the audit trail")
+	return cmd
+}
+
+func printDeadline(w io.Writer, r ledger.Record) {
+	say(w, "The deadline of %s %s is %s.", r.EntityType, nameOf(r), moment(r.RetentionExpiresAt))
+}
+
+func retryCommand() *cobra.Command {
+	var all bool
+	cmd := remote(&cobra.Command{Use: "retry (ID | --all)", Short: "Redeliver dead letters", Args: cobra.MaximumNArgs(1)}, func(c *client, args []string) error {
+		switch {
+		case all == (len(args) == 1):
+			return errors.New("give either a deletion id or --all; reprieve status lists the dead letters")
+		case all:
+			return report(c, http.MethodPost, "/api/v1/dead-letters/retry", none{}, func(w io.Writer, r api.Retried) {
+				say(w, "Deletions whose dead letters were redelivered: %d", len(r.Deletions))
+			})
+		}
+		return report(c, http.MethodPost, deletionRoute(args[0])+"/retry", none{}, func(w io.Writer, r ledger.Record) {
+			say(w, "Redelivered the dead letters of deletion %s.", r.ID)
+		})
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "redeliver every dead letter")
+	return cmd
+}

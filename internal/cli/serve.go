@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/server"
+	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/when"
+)
+
+const defaultListen = "127.0.0.1:8181"
+
+func serveCommand() *cobra.Command {
+	c := server.Config{Defaults: policy.Default, Retries: delivery.DefaultRetries}
+	var (
+		level  slog.Level
+		format string
+	)
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run the server", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if c.Retries.Attempts < 1 || c.Retries.Delay <= 0 {
+				return errors.New("--retry-attempts and --retry-delay must be more than 0")
+			}
+			if c.Log, err = logger(cmd.ErrOrStderr(), format, level); err != nil {
+				return err
+			}
+			s, err := server.Open(cmd.Context(), c)
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			g := newGrid(cmd.OutOrStdout())
+			g.row("Reprieve is ready.")
+			g.row("  Iceberg catalog URI:", s.URL())
+			g.row("  Warehouse:", string(s.Warehouse()))
+			g.row("  Retention:", c.Defaults.Retention.String())
+			g.flush()
+			return s.Run(cmd.Context())
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&c.Listen, "listen", defaultListen, "the `address` to listen on")
+	databaseFlags(f, &c.Database)
+	f.StringVar(&c.Warehouse.Root, "warehouse", "", "where new tables go: a path, or a file:// or s3:// `URL` (default: warehouse in --data)")
+	f.StringSliceVar(&c.Warehouse.Allowed, "allow-location", nil, "a further `root` under which tables may lie; repeatable")
+	f.StringVar(&c.Warehouse.S3.Endpoint, "s3-endpoint", "", "the `URL` of an S3 service other than AWS")
+	f.StringVar(&c.Warehouse.S3.Region, "s3-region", "", "the S3 `region` (default: as the AWS SDK finds it)")
+	f.BoolVar(&c.Warehouse.S3.PathStyle, "s3-path-style", false, "put the bucket in the path of S3 requests, not in the host")
+	f.Var(&c.Defaults.Retention, "retention", "how long a deletion can be restored; 0 purges at once")
+	termFlags(f, &c.Defaults.Names, &c.Defaults.PurgeFiles, &c.Defaults.ClientGC)
+	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures that make a purge or a webhook a dead letter")
+	f.Var((*when.Duration)(&c.Retries.Delay), "retry-delay", "the wait after a first failure; it doubles each time, up to 5m")
+	f.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	f.StringVar(&format, "log-format", "text", "the `format` of the log: text or json")
+	return cmd
+}
+
+func databaseFlags(f *pflag.FlagSet, d *server.Database) {
+	f.StringVar(&d.Data, "data", "reprieve-data", "the `folder` of the embedded database and the default warehouse")
+	f.StringVar(&d.URL, "db", "", "the database's `URL`: sqlite:PATH, postgres://…, mysql://… or h2://… (default: reprieve.db in --data)")
+}
+
+func termFlags(f *pflag.FlagSet, names *policy.Names, files *policy.PurgeFiles, gc *policy.ClientGC) {
+	f.TextVar(names, "names", *names, "what becomes of a deleted entity's name: `reserve|yield`")
+	f.TextVar(files, "purge-files", *files, "when a purge removes a table's files: `requested|always`")
+	f.TextVar(gc, "client-gc", *gc, "whether clients are told that they may delete files: `allow|deny`")
+}
+
+func logger(w io.Writer, format string, level slog.Level) (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: level}
+	switch strings.ToLower(strings.TrimSpace(format)) {
+	case "text":
+		return slog.New(web.WithRequestIDs(slog.NewTextHandler(w, options))), nil
+	case "json":
+		return slog.New(web.WithRequestIDs(slog.NewJSONHandler(w, options))), nil
+	}
+	return nil, fmt.Errorf("--log-format is text or json, not %q", format)
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/when"
+)
+
+// printable replaces the characters, other than those in except, that a terminal would obey.
+func printable(s, except string) string {
+	return strings.Map(func(r rune) rune {
+		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(except, r) {
+			return '\uFFFD'
+		}
+		return r
+	}, s)
+}
+
+// say prints one line, whose arguments may be anyone's text.
+func say(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, printable(fmt.Sprintf(format, args...), ""))
+}
+
+// A grid prints rows in columns, once it is flushed.
+type grid struct{ w *tabwriter.Writer }
+
+func newGrid(w io.Writer) grid { return grid{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (g grid) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = printable(cell, "")
+	}
+	fmt.Fprintln(g.w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+}
+
+// field prints a label and its value, if it has one.
+func (g grid) field(label, value string) {
+	if value != "" {
+		g.row(label, value)
+	}
+}
+
+func (g grid) flush() { _ = g.w.Flush() } // nobody is left to tell
+
+func timestamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+// relative says how far t is from now.
+func relative(t time.Time) string {
+	if d := time.Until(t); d > 0 {
+		return "in " + when.Roughly(d)
+	}
+	return when.Roughly(time.Since(t)) + " ago"
+}
+
+func moment(t time.Time) string { return timestamp(t) + " (" + relative(t) + ")" }
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// parseLevels reads a dotted name, in which a level with a dot is in double quotes.
+func parseLevels(typed string) ([]string, error) {
+	r := csv.NewReader(strings.NewReader(strings.TrimSpace(typed)))
+	r.Comma, r.LazyQuotes = '.', true
+	records, err := r.ReadAll()
+	if err != nil || len(records) != 1 {
+		return nil, fmt.Errorf(`%q is not a name such as sales.orders or sales."orders.2024"`, typed)
+	}
+	for _, level := range records[0] {
+		if err := ledger.CheckName(level); err != nil {
+			return nil, fmt.Errorf("%q: %w", typed, err)
+		}
+	}
+	return records[0], nil
+}
+
+// parseTable reads the full name of a table.
+func parseTable(typed string) (ledger.Path, error) {
+	levels, err := parseLevels(typed)
+	if err != nil {
+		return ledger.Path{}, err
+	}
+	last := len(levels) - 1
+	if last == 0 {
+		return ledger.Path{}, fmt.Errorf("%q has no namespace: write it as NAMESPACE.TABLE", typed)
+	}
+	return ledger.Path{Namespace: levels[:last], Name: levels[last]}, nil
+}
