@@ -153,7 +153,7 @@ func (s step) planComeback(ctx context.Context) (c comeback, err error) {
 	}
 	for _, box := range s.Mailboxes {
 		if _, exists := live[box.ID]; exists {
-			c.Note = "James had already brought a mailbox back, which keeps its name"
+			c.Note = "James had already brought a mailbox back, which keeps its name."
 			continue
 		}
 		if as != "" {

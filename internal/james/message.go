@@ -115,7 +115,7 @@ func restoreMessage(ctx context.Context, s step) error {
 		return problem.Conflict.Errorf("mailbox %q was deleted meanwhile", p.Name)
 	}
 	s.job.Restoration.Path = messagePath(s.User, p.Name, p.UID)
-	s.job.Restoration.Note = fmt.Sprintf("its new UID is %d", p.UID)
+	s.job.Restoration.Note = fmt.Sprintf("Its new UID is %d.", p.UID)
 	return s.store.Unpin(ctx, s.pinned(), s.at)
 }
 

@@ -78,6 +78,9 @@ func New(s *keyspace.Session, o Options) *Cleaner {
 // Receipt returns what has been removed and kept so far.
 func (c *Cleaner) Receipt() ledger.Receipt {
 	r := c.receipt
+	if c.planning() {
+		r.Expected = 0
+	}
 	r.Removed, r.Kept, r.Notes = slices.Clone(r.Removed), slices.Clone(r.Kept), slices.Clone(r.Notes)
 	r.Note("James is not told: its search index, JMAP change log and Deleted Messages Vault may still hold the mail.")
 	r.Note("Backups, snapshots and SSTables that are not yet compacted may still hold the rows.")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
@@ -93,9 +94,17 @@ func (c *Cleaner) removeMessages(ctx context.Context, mailboxes []Mailbox, earli
 	if err := c.findTwins(ctx, all); err != nil {
 		return err
 	}
-	c.receipt.Expected = max(c.receipt.Expected, int64(len(all)))
+	start, _ := c.receipt.TotalRemoved(ledger.Rows)
+	var done int64
 	for page := range slices.Chunk(found.messages, pageSize) {
 		if err := c.removePage(ctx, page); err != nil {
+			return err
+		}
+		// The rest is taken to have as many rows for each message.
+		rows, _ := c.receipt.TotalRemoved(ledger.Rows)
+		done += int64(len(page))
+		c.receipt.Expected = start + (rows-start)*int64(len(found.messages))/done
+		if err := c.progress(ctx); err != nil {
 			return err
 		}
 	}
@@ -133,10 +142,7 @@ func (c *Cleaner) removePage(ctx context.Context, messages []Message) error {
 	if err := c.removeContent(ctx, held.without(messages)); err != nil {
 		return err
 	}
-	if err := c.removeReferences(ctx, own); err != nil {
-		return err
-	}
-	return c.progress(ctx)
+	return c.removeReferences(ctx, own)
 }
 
 // lookAgain reads what is there now, and so is also what the receipt rests on (G10).
