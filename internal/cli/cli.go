@@ -42,6 +42,7 @@ var errFound = errors.New("the check found something")
 const (
 	groupDeletions = "deletions"
 	groupCatalog   = "catalog"
+	groupMail      = "mail"
 	groupServer    = "server"
 )
 
@@ -81,6 +82,7 @@ func Root(version string) *cobra.Command {
 		tableCommand(),
 		adoptCommand(),
 	)
+	add(groupMail, "Mail:", mailCommand())
 	add(groupServer, "The server:",
 		serveCommand(),
 		statusCommand(),

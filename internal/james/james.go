@@ -10,10 +10,12 @@ import (
 	"cmp"
 	"context"
 	"time"
+	"unicode/utf8"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -31,6 +33,17 @@ type Config struct {
 	Settle time.Duration
 	// BlobNote says, for a receipt, until when a blob stays.
 	BlobNote func(id string) string
+}
+
+// Check refuses settings that James cannot have.
+func (c Config) Check() error {
+	switch {
+	case utf8.RuneCountInString(c.Delimiter) > 1:
+		return problem.Invalid.Errorf("the mailbox delimiter is one character, such as . or /, not %.20q", c.Delimiter)
+	case c.UIDIncrement < 0:
+		return problem.Invalid.Errorf("the UID increment is %d: give James's uid.modseq.increment, which is 0 or more", c.UIDIncrement)
+	}
+	return nil
 }
 
 // Mail is the mail of one keyspace.

@@ -27,6 +27,7 @@ type Config struct {
 	Listen string
 	// Warehouse.Root is empty for a folder in Data.
 	Warehouse warehouse.Config
+	Mail      Mail
 	Defaults  policy.Terms
 	Retries   delivery.Retries
 	Log       *slog.Logger

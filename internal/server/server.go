@@ -18,6 +18,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/catalog"
 	"github.com/reprieve-project/reprieve/internal/icebergrest"
+	"github.com/reprieve-project/reprieve/internal/james"
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -38,6 +40,8 @@ type Server struct {
 	files    *warehouse.Warehouse
 	ledger   *ledger.Ledger
 	catalog  *catalog.Catalog
+	cluster  *keyspace.Cluster // nil, like mail, without a keyspace
+	mail     *james.Mail
 	web      web.Config
 	listener net.Listener
 	// workers run in the background until their context ends.
@@ -54,6 +58,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 		s.openWarehouse,
 		s.openDatabase,
 		s.openLedger,
+		s.openMail,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())

@@ -27,6 +27,9 @@ const (
 	layoutLifetime = 10 * time.Second
 )
 
+// DefaultRate is a small share of what one node can do.
+const DefaultRate = 5000
+
 var keyspaceName = regexp.MustCompile(`^\w{1,48}$`)
 
 // Config says how to reach a keyspace.

@@ -1,0 +1,12 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func mailCommand() *cobra.Command {
+	return parent("mail", "Delete, list and clean up the mail of an Apache James server",
+		mailListCommand(),
+		deleteMailboxCommand(),
+		deleteMessageCommand(),
+		deleteUserCommand(),
+	)
+}

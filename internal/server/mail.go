@@ -1,0 +1,37 @@
+package server
+
+import (
+	"context"
+
+	"github.com/reprieve-project/reprieve/internal/api"
+	"github.com/reprieve-project/reprieve/internal/james"
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+// Mail says where James's keyspace is, and how James is set up.
+type Mail struct {
+	// Cassandra has no hosts and no keyspace on a server that manages no mail.
+	Cassandra keyspace.Config
+	James     james.Config
+}
+
+// openMail does not connect: the catalog must start while Cassandra is down.
+func (s *Server) openMail(context.Context) (err error) {
+	c := s.config.Mail
+	if (len(c.Cassandra.Hosts) == 0) != (c.Cassandra.Keyspace == "") {
+		return problem.Invalid.Errorf("--cassandra and --keyspace go together: give both or neither")
+	}
+	if len(c.Cassandra.Hosts) > 0 {
+		if err := c.James.Check(); err != nil {
+			return err
+		}
+		if s.cluster, err = keyspace.New(c.Cassandra); err != nil {
+			return err
+		}
+		s.closers = append(s.closers, func() error { s.cluster.Close(); return nil })
+		s.mail = james.New(s.ledger, s.db, s.cluster, c.James)
+	}
+	s.Routes = append(s.Routes, api.MailRoutes(s.mail)...)
+	return nil
+}
