@@ -1,6 +1,7 @@
 package testtable
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -78,19 +79,19 @@ func (s Storage) Lose(t testing.TB, files ...warehouse.Location) {
 func (s Storage) Sizes(t testing.TB, l warehouse.Location) map[warehouse.Location]int64 {
 	t.Helper()
 	sizes := map[warehouse.Location]int64{}
-	require.NoError(t, s.List(t.Context(), l, func(o warehouse.Object) error {
+	require.NoError(t, s.List(context.WithoutCancel(t.Context()), l, func(o warehouse.Object) error {
 		sizes[o.Location] = o.Size
 		return nil
 	}))
 	return sizes
 }
 
-// Contents returns the content of each file below l.
+// Contents returns the content of each file below l. A cleanup may call it.
 func (s Storage) Contents(t testing.TB, l warehouse.Location) map[warehouse.Location]string {
 	t.Helper()
 	contents := map[warehouse.Location]string{}
 	for at := range s.Sizes(t, l) {
-		content, err := s.Read(t.Context(), at)
+		content, err := s.Read(context.WithoutCancel(t.Context()), at)
 		require.NoError(t, err)
 		contents[at] = string(content)
 	}
