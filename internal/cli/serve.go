@@ -62,6 +62,7 @@ func serveCommand() *cobra.Command {
 	jamesFlags(f, &c.Mail.James)
 	f.Var(&c.Defaults.Retention, "retention", "how long a deletion can be restored; 0 purges at once")
 	termFlags(f, &c.Defaults.Names, &c.Defaults.PurgeFiles, &c.Defaults.ClientGC)
+	webhookFlags(f, &c.Webhooks)
 	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures that make a purge or a webhook a dead letter")
 	f.Var((*when.Duration)(&c.Retries.Delay), "retry-delay", "the wait after a first failure; it doubles each time, up to 5m")
 	f.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")

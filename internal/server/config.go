@@ -16,6 +16,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
 	"github.com/reprieve-project/reprieve/internal/warehouse"
+	"github.com/reprieve-project/reprieve/internal/webhook"
 )
 
 // Schemas are all the tables of a server, in the order of their migration.
@@ -30,6 +31,7 @@ type Config struct {
 	Mail      Mail
 	Defaults  policy.Terms
 	Retries   delivery.Retries
+	Webhooks  webhook.Config
 	Log       *slog.Logger
 }
 

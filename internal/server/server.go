@@ -97,7 +97,11 @@ func (s *Server) openDatabase(ctx context.Context) (err error) {
 
 func (s *Server) openLedger(context.Context) error {
 	c := s.config
-	s.ledger = ledger.New(s.db, ledger.Config{Defaults: c.Defaults, Retries: c.Retries, Log: c.Log})
+	hooks, err := c.Webhooks.Subscribers()
+	if err != nil {
+		return err
+	}
+	s.ledger = ledger.New(s.db, ledger.Config{Defaults: c.Defaults, Retries: c.Retries, Subscribers: hooks, Log: c.Log})
 	s.catalog = catalog.New(s.db, s.ledger, s.files, c.Log)
 	s.workers = append(s.workers, s.ledger.Run, s.catalog.Run)
 	s.Routes = slices.Concat(s.Routes, s.healthRoutes(), icebergrest.Routes(s.catalog), api.Routes(s.ledger, s.catalog))

@@ -34,14 +34,20 @@ const (
 	maxAnswer = 64 << 10
 )
 
-// Subscribers returns one subscriber for each URL. Each request is signed with
-// every secret, so that one can be replaced without a gap.
+// Config says where events go.
+type Config struct {
+	URLs []string
+	// Secrets all sign each request, so that one can be replaced without a gap.
+	Secrets []string
+}
+
+// Subscribers returns one subscriber for each URL.
 //
 // A subscriber is named for its place in the list, not for its URL: once a wrong
 // URL is corrected, the dead letters can be sent to the right one.
-func Subscribers(urls, secrets []string) ([]ledger.Subscriber, error) {
+func (c Config) Subscribers() ([]ledger.Subscriber, error) {
 	var signers []*standard.Webhook
-	for _, secret := range secrets {
+	for _, secret := range c.Secrets {
 		signer, err := parseSecret(secret)
 		if err != nil {
 			return nil, err
@@ -54,7 +60,7 @@ func Subscribers(urls, secrets []string) ([]ledger.Subscriber, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	var subscribers []ledger.Subscriber
-	for i, address := range urls {
+	for i, address := range c.URLs {
 		u, err := url.Parse(strings.TrimSpace(address))
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 			return nil, problem.Invalid.Errorf("webhook %d is not a URL of the form https://HOST/PATH or http://HOST/PATH", i+1)

@@ -57,7 +57,7 @@ func accept(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusN
 
 func post(t *testing.T, url string, secrets ...string) error {
 	t.Helper()
-	subscribers, err := webhook.Subscribers([]string{url}, secrets)
+	subscribers, err := webhook.Config{URLs: []string{url}, Secrets: secrets}.Subscribers()
 	require.NoError(t, err)
 	return subscribers[0].Hear(t.Context(), event, record)
 }
@@ -121,13 +121,13 @@ func TestAFailureNamesOnlyTheHostAndTheStatus(t *testing.T) {
 
 func TestBadSettingsAreRefusedWithoutBeingQuoted(t *testing.T) {
 	for _, url := range []string{"", "private", "ftp://h/private", "http:///private", "http://u:private%@h", "http://:1/private"} {
-		_, err := webhook.Subscribers([]string{"https://h/", url}, nil)
+		_, err := webhook.Config{URLs: []string{"https://h/", url}}.Subscribers()
 		require.ErrorIs(t, err, problem.Invalid, url)
 		require.ErrorContains(t, err, "webhook 2")
 		assert.NotContains(t, err.Error(), "private")
 	}
 	for _, secret := range []string{"", "private words that are not in base64 at all", "whsec_private0"} {
-		_, err := webhook.Subscribers([]string{"https://h/"}, []string{secret})
+		_, err := webhook.Config{URLs: []string{"https://h/"}, Secrets: []string{secret}}.Subscribers()
 		require.ErrorIs(t, err, problem.Invalid, secret)
 		assert.NotContains(t, err.Error(), "private")
 	}
