@@ -70,7 +70,7 @@ func (a *api) audit(w http.ResponseWriter, r *http.Request) error {
 		f.Type = types[0]
 	}
 	if err == nil && typed != "" {
-		f.DeletionID, err = a.resolve(r.Context(), typed)
+		f.DeletionID, err = Resolve(r.Context(), a.ledger, typed)
 	}
 	if err != nil {
 		return err
@@ -82,13 +82,13 @@ func (a *api) audit(w http.ResponseWriter, r *http.Request) error {
 	return web.Reply(w, http.StatusOK, Events{events, ledger.Optional(next)})
 }
 
-// resolve returns the id that a caller typed, if they may see that deletion.
-func (a *api) resolve(ctx context.Context, typed string) (ledger.ID, error) {
-	id, err := a.ledger.Resolve(ctx, typed, VisibleTypes(ctx, nil))
+// Resolve returns the id that a caller typed, if they may see that deletion.
+func Resolve(ctx context.Context, l *ledger.Ledger, typed string) (ledger.ID, error) {
+	id, err := l.Resolve(ctx, typed, VisibleTypes(ctx, nil))
 	if err != nil || !ledger.CallerOf(ctx).Restricted {
 		return id, err
 	}
-	record, err := a.ledger.Get(ctx, id)
+	record, err := l.Get(ctx, id)
 	if err == nil && !Visible(ctx, record.EntityType) {
 		err = problem.Forbidden.Errorf("deletion %s is one of mail, which needs the role admin", id)
 	}
@@ -97,7 +97,7 @@ func (a *api) resolve(ctx context.Context, typed string) (ledger.ID, error) {
 
 // about answers with what read says of the deletion in the path.
 func about[T any](a *api, w http.ResponseWriter, r *http.Request, read func(context.Context, ledger.ID) (T, error)) error {
-	id, err := a.resolve(r.Context(), r.PathValue("id"))
+	id, err := Resolve(r.Context(), a.ledger, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func change[T any](a *api, status int, f transition[T]) func(http.ResponseWriter
 		if ref.Revision, err = ifMatch(r); err != nil {
 			return err
 		}
-		if ref.ID, err = a.resolve(r.Context(), r.PathValue("id")); err != nil {
+		if ref.ID, err = Resolve(r.Context(), a.ledger, r.PathValue("id")); err != nil {
 			return err
 		}
 		record, err := f(r.Context(), ref, body)

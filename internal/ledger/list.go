@@ -24,12 +24,12 @@ type Filter struct {
 	ParentID  string
 	// Since and Until bound the time of deletion, and both are included.
 	Since, Until time.Time
+	// Held picks only deletions under a hold, and Failed only those whose purge or step waits for a retry.
+	Held, Failed bool
 	Page
 }
 
-// List returns a page of deletions, newest first, and the token of the next page.
-func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next string, err error) {
-	var w where
+func (f Filter) where() (w where) {
 	among(&w, "state", f.States)
 	among(&w, "entity_type", f.EntityTypes)
 	w.addIf(f.DeletedBy, "deleted_by = ?")
@@ -45,8 +45,25 @@ func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next str
 		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(storable(f.Search)))
 		w.add("search_text LIKE ? ESCAPE '!'", "%"+literal+"%")
 	}
-	return page(l.db.Read(ctx), f.Page, w, "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
+	if f.Held {
+		w.add("state = ? AND hold_reason IS NOT NULL", Deleted)
+	}
+	if f.Failed {
+		w.add(active+" AND cleanup_status = ?", CleanupFailed)
+	}
+	return w
+}
+
+// List returns a page of deletions, newest first, and the token of the next page.
+func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next string, err error) {
+	return page(l.db.Read(ctx), f.Page, f.where(), "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
 		selectRecords+"%s ORDER BY deletion_id DESC")
+}
+
+// Count returns how many deletions f picks, on all pages.
+func (l *Ledger) Count(ctx context.Context, f Filter) (int64, error) {
+	w := f.where()
+	return sqldb.Value[int64](l.db.Read(ctx), "SELECT COUNT(*) FROM entity_deletion"+w.String(), w.args...)
 }
 
 // All yields every deletion that f picks, newest first, or else one error.

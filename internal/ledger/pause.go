@@ -54,6 +54,15 @@ func (l *Ledger) unpaused(ctx context.Context) (bool, error) {
 	return s.At.IsZero(), err
 }
 
+// Paused returns the pause that is in force, or nil.
+func (l *Ledger) Paused(ctx context.Context) (*Pause, error) {
+	s, err := readState(l.db.Read(ctx))
+	if err != nil || s.At.IsZero() {
+		return nil, err
+	}
+	return &s.Pause, nil
+}
+
 // MayDestroy returns an error of kind [ErrPaused] unless destruction is allowed
 // and the store of an entity type carries this ledger's mark (G11). Work that
 // destroys things outside a purge asks before each batch.

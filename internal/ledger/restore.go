@@ -105,6 +105,11 @@ func (l *Ledger) explainLoss(ctx context.Context, ref Ref, obstacle error) (Reco
 	return r, obstacle
 }
 
+// MayRestore returns why the caller cannot restore r, as far as the record alone tells.
+func (l *Ledger) MayRestore(ctx context.Context, r Record) error {
+	return l.mayRestore(l.db.Read(ctx), &r, Ref{}, RestoreRequest{})
+}
+
 func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req RestoreRequest) error {
 	names := req.Namespace
 	if req.Name != "" {

@@ -22,6 +22,13 @@ type Status struct {
 	DeadLetters   int64     `json:"dead_letters"`
 }
 
+// When the purge of a deletion d is due, and whether d is in the backlog, given the time now.
+const (
+	dueAt     = "CASE WHEN d.purge_started_at < d.retention_expires_at THEN d.purge_started_at ELSE d.retention_expires_at END"
+	inBacklog = `(d.state = 'PURGING' OR d.state = 'DELETED' AND d.hold_reason IS NULL AND d.retention_expires_at <= ?
+		AND NOT EXISTS (SELECT 1 FROM entity_deletion c WHERE c.parent_id = d.entity_id AND c.state IN ('DELETED', 'PURGING')))`
+)
+
 // Status returns the ledger at a glance.
 func (l *Ledger) Status(ctx context.Context) (Status, error) {
 	r := l.db.Read(ctx)
@@ -39,9 +46,7 @@ func (l *Ledger) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	_, _, err = sqldb.One(r, func(*struct{}) []any { return []any{&status.Backlog, &status.OldestOverdue} },
-		`SELECT COUNT(*), MIN(CASE WHEN d.purge_started_at < d.retention_expires_at THEN d.purge_started_at ELSE d.retention_expires_at END)
-		FROM entity_deletion d WHERE d.state = 'PURGING' OR d.state = 'DELETED' AND d.hold_reason IS NULL AND d.retention_expires_at <= ?
-			AND NOT EXISTS (SELECT 1 FROM entity_deletion c WHERE c.parent_id = d.entity_id AND c.state IN ('DELETED', 'PURGING'))`, status.Now)
+		"SELECT COUNT(*), MIN("+dueAt+") FROM entity_deletion d WHERE "+inBacklog, status.Now)
 	if err != nil {
 		return status, err
 	}

@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -75,6 +77,15 @@ func (l *Ledger) Register(t Type) {
 	if t.Tables == nil {
 		l.queue.Listen(delivery.Listener{Name: stepListener(t.Name), Handle: l.step, Failed: l.cleanupFailed})
 	}
+}
+
+// Types returns the names of the entity types, in order.
+func (l *Ledger) Types() []string { return slices.Sorted(maps.Keys(l.types)) }
+
+// HasFiles reports whether an admin can choose the fate of an entity type's files.
+func (l *Ledger) HasFiles(entityType string) bool {
+	t := l.types[entityType]
+	return t != nil && t.HasFiles
 }
 
 func (l *Ledger) typeNamed(name string) (*Type, error) {

@@ -103,7 +103,9 @@ func (h *handler) serve(out http.ResponseWriter, r *http.Request, route Route) {
 		if told.Code == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		if w.status == 0 {
+		if w.status == 0 && route.Site != nil {
+			route.Site.Fail(w, r.WithContext(ctx), told)
+		} else if w.status == 0 {
 			_ = Reply(w, told.Code, ErrorBody{told}) // an Error always encodes
 		}
 	}
@@ -168,11 +170,23 @@ func (h *handler) authorize(r *http.Request, route Route) (Principal, error) {
 	if route.Role == Anyone {
 		return Principal{}, nil
 	}
+	if route.Site != nil && r.Header.Get("Authorization") == "" {
+		if token := route.Site.Token(r); token != "" {
+			r = WithBearer(r, token)
+		}
+	}
 	who, err := h.Authenticate(r)
 	if err == nil && !who.Role.Includes(route.Role) {
 		err = problem.Forbidden.Errorf("this needs the role %s, and %s has %s", cmp.Or(route.Role, Admin), who.Name, cmp.Or(who.Role, "none"))
 	}
 	return who, err
+}
+
+// WithBearer returns a copy of a request that bears a token.
+func WithBearer(r *http.Request, token string) *http.Request {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+token)
+	return r
 }
 
 // correlationID returns X-Correlation-Id, or else the trace id of a W3C traceparent.

@@ -19,6 +19,17 @@ type Route struct {
 	Role Role
 	// Handle writes the response, or else returns an error before it has written anything.
 	Handle func(http.ResponseWriter, *http.Request) error
+	// Site is set on a route that people reach with a browser.
+	Site Site
+}
+
+// A Site is what the routes for a browser do differently.
+type Site interface {
+	// Token returns the token of the session that a request belongs to, if any.
+	// It counts as the bearer token of a request that has none.
+	Token(*http.Request) string
+	// Fail writes the response for an error.
+	Fail(http.ResponseWriter, *http.Request, *Error)
 }
 
 // A Role says what a caller may do. Each may do all that those after it may.
