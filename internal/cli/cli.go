@@ -86,6 +86,8 @@ func Root(version string) *cobra.Command {
 	add(groupServer, "The server:",
 		serveCommand(),
 		statusCommand(),
+		tokenCommand(),
+		whoamiCommand(),
 		policyCommand(),
 		pauseCommand(),
 		resumeCommand(),
@@ -104,6 +106,9 @@ func Root(version string) *cobra.Command {
 // noVariable annotates a flag that shares its name, but not its meaning, with one of the server's.
 const noVariable = "no-variable"
 
+// fromVariable annotates a flag that was set by its variable.
+const fromVariable = "from-variable"
+
 // readVariables sets each flag that was not given from its REPRIEVE_* variable.
 func readVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
@@ -113,6 +118,7 @@ func readVariables(flags *pflag.FlagSet) (err error) {
 			return
 		}
 		f.Changed = true
+		_ = flags.SetAnnotation(f.Name, fromVariable, []string{name}) // the flag exists
 		if bad := f.Value.Set(value); bad != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
 		}

@@ -45,6 +45,7 @@ func serveCommand() *cobra.Command {
 			g.row("  Warehouse:", string(s.Warehouse()))
 			g.field("  Mail keyspace:", c.Mail.Cassandra.Keyspace)
 			g.row("  Retention:", c.Defaults.Retention.String())
+			g.row("  Authentication:", c.Auth.Methods.String())
 			g.flush()
 			return s.Run(cmd.Context())
 		},
@@ -65,6 +66,7 @@ func serveCommand() *cobra.Command {
 	webhookFlags(f, &c.Webhooks)
 	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures that make a purge or a webhook a dead letter")
 	f.Var((*when.Duration)(&c.Retries.Delay), "retry-delay", "the wait after a first failure; it doubles each time, up to 5m")
+	accessFlags(f, &c)
 	f.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	f.StringVar(&format, "log-format", "text", "the `format` of the log: text or json")
 	return cmd

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/reprieve-project/reprieve/internal/auth"
 	"github.com/reprieve-project/reprieve/internal/catalog"
 	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -20,12 +21,14 @@ import (
 )
 
 // Schemas are all the tables of a server, in the order of their migration.
-var Schemas = []sqldb.Schema{ledger.Schema, catalog.Schema}
+var Schemas = []sqldb.Schema{ledger.Schema, catalog.Schema, auth.Schema}
 
 // Config is the settings of a server.
 type Config struct {
 	Database
 	Listen string
+	TLS    TLS
+	Auth   auth.Config
 	// Warehouse.Root is empty for a folder in Data.
 	Warehouse warehouse.Config
 	Mail      Mail

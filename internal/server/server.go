@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/api"
+	"github.com/reprieve-project/reprieve/internal/auth"
 	"github.com/reprieve-project/reprieve/internal/catalog"
 	"github.com/reprieve-project/reprieve/internal/icebergrest"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/warehouse"
 	"github.com/reprieve-project/reprieve/internal/web"
@@ -42,6 +42,7 @@ type Server struct {
 	catalog  *catalog.Catalog
 	cluster  *keyspace.Cluster // nil, like mail, without a keyspace
 	mail     *james.Mail
+	auth     *auth.Authenticator
 	web      web.Config
 	listener net.Listener
 	// workers run in the background until their context ends.
@@ -57,6 +58,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 		s.listen,
 		s.openWarehouse,
 		s.openDatabase,
+		s.openAccess,
 		s.openLedger,
 		s.openMail,
 	} {
@@ -65,16 +67,6 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 		}
 	}
 	return s, nil
-}
-
-func (s *Server) listen(ctx context.Context) (err error) {
-	if !web.Loopback(s.config.Listen) {
-		return problem.Invalid.Errorf("without authentication the server listens only on loopback, not on %q", s.config.Listen)
-	}
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.config.Listen); err == nil {
-		s.closers = append(s.closers, func() error { _ = s.listener.Close(); return nil }) // Run may have closed it
-	}
-	return err
 }
 
 func (s *Server) openWarehouse(ctx context.Context) (err error) {
@@ -107,9 +99,6 @@ func (s *Server) openLedger(context.Context) error {
 	s.Routes = slices.Concat(s.Routes, s.healthRoutes(), icebergrest.Routes(s.catalog), api.Routes(s.ledger, s.catalog))
 	return nil
 }
-
-// URL returns where clients reach the server.
-func (s *Server) URL() string { return "http://" + s.listener.Addr().String() }
 
 // Warehouse returns where new tables go.
 func (s *Server) Warehouse() warehouse.Location { return s.files.Root() }
