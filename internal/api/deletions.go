@@ -59,16 +59,11 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 func (a *api) audit(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r)
 	f := ledger.EventFilter{
-		EntityTypes: VisibleTypes(r.Context(), q.words("entity_type")), Actor: q.text("actor"),
+		EntityTypes: VisibleTypes(r.Context(), q.words("entity_type")), Types: oneOf(q, "event_type", ledger.EventTypes), Actor: q.text("actor"),
 		Since: q.time("since", a.ledger.Now()), Until: q.time("until", a.ledger.Now()), Page: q.page(),
 	}
-	types, typed := oneOf(q, "event_type", ledger.EventTypes), q.text("deletion_id")
+	typed := q.text("deletion_id")
 	err := q.done()
-	if err == nil && len(types) > 1 {
-		err = problem.Invalid.Errorf("event_type takes one value")
-	} else if len(types) == 1 {
-		f.Type = types[0]
-	}
 	if err == nil && typed != "" {
 		f.DeletionID, err = Resolve(r.Context(), a.ledger, typed)
 	}

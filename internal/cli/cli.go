@@ -77,6 +77,7 @@ func Root(version string) *cobra.Command {
 		unholdCommand(),
 		extendCommand(),
 		retryCommand(),
+		auditCommand(),
 	)
 	add(groupCatalog, "Tables:",
 		tableCommand(),

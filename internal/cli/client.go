@@ -22,6 +22,8 @@ type client struct {
 	server string
 	token  string
 	json   bool
+	// revision, unless it is 0, is sent as If-Match.
+	revision int64
 }
 
 // remote completes a command that talks to a server.
@@ -59,6 +61,9 @@ func send[B any](c *client, method, path string, body B) (*http.Response, error)
 	req.Header.Set("Content-Type", "application/json")
 	if token := strings.TrimSpace(c.token); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	if c.revision != 0 {
+		req.Header.Set("If-Match", fmt.Sprintf(`"%d"`, c.revision))
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {

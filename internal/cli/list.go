@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,9 +21,13 @@ import (
 type filter struct {
 	types                             []string
 	namespace, name, by, since, until string
+	set                               *pflag.FlagSet
 }
 
+var filterFlags = []string{"type", "namespace", "name", "by", "since", "until"}
+
 func (f *filter) flags(flags *pflag.FlagSet) {
+	f.set = flags
 	flags.StringSliceVar(&f.types, "type", nil, "only this entity `type`, such as table, view, namespace or mailbox")
 	flags.StringVar(&f.namespace, "namespace", "", "only this `namespace` and what is in it; for mail, the user")
 	flags.StringVar(&f.name, "name", "", "only this `name`")
@@ -31,11 +36,31 @@ func (f *filter) flags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.until, "until", "", "only until this `time`")
 }
 
+func (f *filter) given() bool { return slices.ContainsFunc(filterFlags, f.set.Changed) }
+
+// refuseEmpty keeps a shell variable that was never set from widening a filter to everything.
+func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		f := flags.Lookup(name)
+		value := f.Value.String()
+		if list, ok := f.Value.(pflag.SliceValue); ok {
+			value = strings.Join(list.GetSlice(), "")
+		}
+		if f.Changed && strings.TrimSpace(value) == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
 func (f *filter) query() (url.Values, error) {
+	if err := refuseEmpty(f.set, filterFlags...); err != nil {
+		return nil, err
+	}
 	q := url.Values{"entity_type": f.types}
 	for key, value := range map[string]string{"namespace": f.namespace, "name": f.name, "deleted_by": f.by} {
 		if value != "" {
-			q.Set(key, value)
+			q.Set(key, strings.TrimSpace(value))
 		}
 	}
 	return q, setTimes(q, f.since, f.until)
@@ -52,7 +77,7 @@ func setTimes(q url.Values, since, until string) error {
 		if err != nil {
 			return fmt.Errorf("--%s: %w", key, err)
 		}
-		if _, err := when.ParseDuration(typed); err != nil {
+		if _, err := when.ParseTime(typed, time.Local); err == nil {
 			typed = t.UTC().Format(time.RFC3339Nano)
 		}
 		q.Set(key, typed)

@@ -14,35 +14,66 @@ import (
 
 // restoreOptions are the flags that say how to restore.
 type restoreOptions struct {
-	as, into       string
-	force, replace bool
+	as, into, pick              string
+	force, replace, yes, dryRun bool
 }
 
 func restoreCommand() *cobra.Command {
-	var o restoreOptions
-	cmd := remote(&cobra.Command{Use: "restore ID", Short: "Bring back what a deletion took", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
-		r, err := get[ledger.Record](c, deletionRoute(args[0]))
-		if err != nil {
+	var (
+		o restoreOptions
+		f filter
+	)
+	cmd := &cobra.Command{
+		Use: "restore [ID...]", Short: "Bring back one deletion, or all that a filter picks",
+		Long: "Bring back one deletion, or all that a filter picks.\n\n" +
+			"Given a filter or several ids, it shows its plan and asks. It restores parents first, reports on each\n" +
+			"deletion, and exits 1 if any was skipped or failed. Running it again tries only those.",
+		Example: "  reprieve restore --by etl --since 15m --namespace sales\n  reprieve restore ID --as orders_old",
+	}
+	remote(cmd, func(c *client, ids []string) error {
+		one := len(ids) == 1
+		switch err := refuseEmpty(cmd.Flags(), "as", "into"); {
+		case err != nil:
 			return err
+		case len(ids) == 0 && !f.given():
+			return errors.New("give a deletion's id, or a filter such as --since 15m; reprieve list shows the deletions")
+		case len(ids) > 0 && f.given():
+			return errors.New("give either ids or a filter, not both")
+		case !one && o.as != "":
+			return errors.New("--as names one deletion: give one id, or use --into")
+		case one && !o.dryRun:
+			return o.restoreOne(c, ids[0])
 		}
-		req, err := o.request(r)
-		if err != nil {
-			return err
-		}
-		return report(c, http.MethodPost, deletionRoute(args[0])+"/restore", req, func(w io.Writer, done ledger.Record) {
-			if r.State == ledger.Restored {
-				say(w, "Nothing changed: deletion %s was restored %s, as %s.", r.ID, relative(r.EndedAt), restoredPath(r))
-			} else {
-				printRestored(w, done)
-			}
-		})
+		return bulk{c, o, cmd.InOrStdin(), cmd.ErrOrStderr()}.restore(ids, &f)
 	})
-	f := cmd.Flags()
-	f.StringVar(&o.as, "as", "", "restore under this `name`; for a table, NAMESPACE.NAME also moves it")
-	f.StringVar(&o.into, "into", "", "restore into this `namespace`; for mail, to this user")
-	f.BoolVar(&o.force, "force", false, "restore even if files are missing")
-	f.BoolVar(&o.replace, "replace", false, "drop, restorably, whatever now has the name")
+	flags := cmd.Flags()
+	f.flags(flags)
+	flags.StringVar(&o.as, "as", "", "restore under this `name`; for a table, NAMESPACE.NAME also moves it")
+	flags.StringVar(&o.into, "into", "", "restore into this `namespace`; for mail, to this user")
+	flags.StringVar(&o.pick, "pick", "", "where a name has several generations, restore the `newest|oldest`")
+	flags.BoolVar(&o.force, "force", false, "restore even if files are missing")
+	flags.BoolVar(&o.replace, "replace", false, "drop, restorably, whatever now has the name")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "show the plan, and change nothing")
 	return cmd
+}
+
+func (o restoreOptions) restoreOne(c *client, typed string) error {
+	r, err := get[ledger.Record](c, deletionRoute(typed))
+	if err != nil {
+		return err
+	}
+	req, err := o.request(r)
+	if err != nil {
+		return err
+	}
+	return report(c, http.MethodPost, deletionRoute(typed)+"/restore", req, func(w io.Writer, done ledger.Record) {
+		if r.State == ledger.Restored {
+			say(w, "Nothing changed: deletion %s was restored %s, as %s.", r.ID, relative(r.EndedAt), restoredPath(r))
+		} else {
+			printRestored(w, done)
+		}
+	})
 }
 
 // request returns what the options mean for one deletion.

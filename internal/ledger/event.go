@@ -92,7 +92,7 @@ func (l *Ledger) Events(ctx context.Context, id ID) ([]Event, error) {
 // An EventFilter picks events from the whole audit trail. Zero fields pick all.
 type EventFilter struct {
 	DeletionID   ID
-	Type         EventType
+	Types        []EventType
 	EntityTypes  []string
 	Actor        string
 	Since, Until time.Time
@@ -103,7 +103,7 @@ type EventFilter struct {
 func (l *Ledger) Audit(ctx context.Context, f EventFilter) (events []Event, next string, err error) {
 	var w where
 	w.addIf(string(f.DeletionID), "deletion_id = ?")
-	w.addIf(string(f.Type), "event_type = ?")
+	among(&w, "event_type", f.Types)
 	w.addIf(f.Actor, "actor = ?")
 	among(&w, "entity_type", f.EntityTypes)
 	w.between("event_id", f.Since, f.Until)
