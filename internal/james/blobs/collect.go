@@ -52,7 +52,7 @@ type Options struct {
 
 // A Report says what a collection did, or in a dry run would do.
 type Report struct {
-	Store  string `json:"store"`
+	Store  string `json:"blob_store"`
 	DryRun bool   `json:"dry_run"`
 	// Referenced counts the stored blobs that are in use, and Missing those of
 	// messages and attachments that the store lacks.

@@ -68,11 +68,11 @@ func Key(id string) string {
 func Waiting(id string, generation time.Duration) string {
 	f := formOf(id)
 	if !f.dated {
-		return "waiting for `reprieve mail gc`, which can collect them now (outside Cassandra, only while James is stopped)"
+		return "waiting for `reprieve mail gc`, which can collect them once they are older than --min-age (outside Cassandra, only while James is stopped)"
 	}
 	// James still gives out ids of the current generation, and a delivery under way may hold one of the last.
 	if f.generation < generationAt(time.Now(), generation)-1 {
-		return "waiting for `reprieve mail gc`, which can collect them now"
+		return "waiting for `reprieve mail gc`, which can collect them once they are older than --min-age"
 	}
 	from := time.Unix((f.generation+2)*seconds(generation), 0).UTC()
 	return "waiting for `reprieve mail gc`, which can collect them from " + from.Format(time.RFC3339)

@@ -61,6 +61,9 @@ func (s *survey) extend(l *Leftover, e entry) {
 		}
 	default:
 		l.Tables.Add(Count{t.Table, 1, e.bytes})
+		if received := e.other.Time(); received.After(l.Newest) {
+			l.Newest = received
+		}
 		// A path decides whether the mailbox is dead, so none is left out.
 		if e.tag != counted && (len(l.Rows) < maxRows || t.Role == keyspace.Path) {
 			l.Rows = append(l.Rows, s.row(e))
@@ -76,6 +79,12 @@ func appendNew[T comparable](list []T, v T) []T {
 }
 
 func (s *survey) confirm(ctx context.Context, batch []Leftover) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	if err := s.settle(ctx); err != nil {
+		return err
+	}
 	confirmed := make([]bool, len(batch))
 	looks := s.secondLooks(ctx)
 	for i, l := range batch {

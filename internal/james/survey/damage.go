@@ -3,6 +3,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -93,6 +94,44 @@ func (s *survey) needBlobs(p place, ids []string) {
 		s.buffer = s.buffer[:0].Text(blobs.Key(id)).Byte(neededBlob).Text(spelling).ID(p.mailbox).ID(p.message).Int(p.uid)
 		s.blobs.Add(s.buffer)
 	}
+}
+
+var errStored = errors.New("a blob is stored")
+
+// refuseEmptyStore tries a few live messages, so that a forgotten --blobs is
+// told now and not after a scan of hours.
+func (s *survey) refuseEmptyStore(ctx context.Context) error {
+	if s.Blobs == nil {
+		return nil
+	}
+	session := s.scanner.Session
+	sample, err := session.All(ctx, keyspace.CQL("SELECT messageid, mailboxid FROM "+byMessage+" LIMIT 10"))
+	if err != nil {
+		return err
+	}
+	for _, row := range sample {
+		ids, err := Content(ctx, session, row.ID("messageid"))
+		if err != nil {
+			return err
+		}
+		if ids == nil {
+			continue
+		}
+		if found, err := s.Blobs.Has(ctx, session, ids[0]); err != nil || found {
+			return err
+		}
+		if live, err := exists(ctx, session, keyspace.CQL("SELECT id FROM mailbox WHERE id = ?", row.ID("mailboxid"))); err != nil {
+			return err
+		} else if !live {
+			continue
+		}
+		err = s.Blobs.List(ctx, session.Scanner(0, nil), func(string, blobs.Pieces) error { return errStored })
+		if errors.Is(err, errStored) {
+			return nil
+		}
+		return cmp.Or(err, errEmptyStore(s.Blobs))
+	}
+	return nil
 }
 
 func (s *survey) judgeBlobs(ctx context.Context) error {

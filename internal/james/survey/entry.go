@@ -23,12 +23,13 @@ const (
 	// About a message or an attachment.
 	inLive     // a live mailbox holds it, at the entry's place
 	inKept     // something else that stays holds it
+	unrecorded // the leftover message at the entry's place lists it, and no row of its own says so
 	inLeftover // it goes with the dead mailbox or the orphan message at the entry's place
 	claims     // the attachment entry.other names this message
 
 	// About a leftover.
 	stray     // a row that cleanup cannot find by itself
-	counted   // a row whose address is not needed
+	counted   // a row whose address is not needed; in an index, of the message entry.other
 	neighbour // the mailbox entry.other shares a message with it
 	shared    // something that stays lists its attachment entry.other
 	threaded  // a message of it is in a thread of the user entry.key

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 )
@@ -40,6 +41,8 @@ type Leftover struct {
 	Neighbours []keyspace.ID `json:"neighbours,omitempty"`
 	// Users are up to two of those in whose threads a dead mailbox's messages are.
 	Users []string `json:"-"`
+	// Newest is when James received the last of a dead mailbox's messages.
+	Newest time.Time `json:"-"`
 	// Tables counts every row.
 	Tables Counts `json:"-"`
 }

@@ -96,6 +96,8 @@ func (s *survey) leaveMailboxRows(mailbox keyspace.ID, entries []entry) {
 			left.tag, left.key = stored, e.key
 		case t.Reach == keyspace.ByACL, t.Reach == keyspace.ByPath:
 			left.tag, left.key = stray, e.key
+		case t.Table == byMailbox:
+			left.other = e.message
 		}
 		s.addToLeftover(Subject{Kind: Mailbox, ID: mailbox}, left)
 	}

@@ -105,6 +105,9 @@ func (s *survey) leaveMessage(p place, entries []entry) {
 	subject, listed := leftoverOf(p), parts(entries)
 	for _, part := range listed {
 		s.add(&s.attachments, part, entry{tag: inLeftover, place: p})
+		if !slices.ContainsFunc(entries, func(e entry) bool { return e.other == part && (e.tag == claims || s.is(e, keyspace.Reference)) }) {
+			s.add(&s.attachments, part, entry{tag: unrecorded, place: p})
+		}
 	}
 	sized := false
 	for _, e := range entries {
@@ -153,6 +156,9 @@ type attachment struct {
 	young          bool
 	kept, covered  bool
 	goesWith       Subject
+	// unseen has up to two of the leftovers whose use of it cleanup cannot see. One
+	// of them may be held or rescued, so no other may take the attachment along.
+	unseen []Subject
 }
 
 func (s *survey) judgeAttachments(ctx context.Context) error {
@@ -172,8 +178,13 @@ func (s *survey) judgeAttachments(ctx context.Context) error {
 			a.content, a.owned = a.content || s.is(e, keyspace.Content), a.owned || s.is(e, keyspace.Reference)
 		case covered:
 			a.covered = true
+		case unrecorded:
+			if len(a.unseen) < 2 {
+				a.unseen = appendNew(a.unseen, leftoverOf(e.place))
+			}
 		case inLeftover:
-			if a.goesWith = leftoverOf(e.place); a.kept {
+			a.goesWith = leftoverOf(e.place)
+			if a.kept || slices.ContainsFunc(a.unseen, func(other Subject) bool { return other != a.goesWith }) {
 				s.addToLeftover(a.goesWith, entry{tag: shared, other: key})
 			}
 		case inLive:

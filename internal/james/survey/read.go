@@ -41,6 +41,7 @@ func (s *survey) read(ctx context.Context) error {
 			return err
 		}
 	}
+	s.scanned = time.Now()
 	return nil
 }
 

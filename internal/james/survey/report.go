@@ -18,6 +18,7 @@ const maxExamples = 100
 // A Report is the result of a survey.
 type Report struct {
 	Keyspace    string        `json:"keyspace"`
+	BlobStore   string        `json:"blob_store,omitempty"` // if contents were looked for
 	MinAge      when.Duration `json:"min_age"`
 	RowsScanned int64         `json:"rows_scanned"`
 	Mailboxes   int64         `json:"live_mailboxes"`
@@ -100,6 +101,9 @@ func (r *Report) Clean() bool { return len(r.Dangling) == 0 && len(r.Damaged) ==
 
 func newReport(s *keyspace.Session, o Options) Report {
 	r := Report{Keyspace: s.Keyspace(), MinAge: when.Duration(o.MinAge), Dangling: Counts{}, Damaged: []Damage{}, Notes: []string{}}
+	if o.Blobs != nil {
+		r.BlobStore = o.Blobs.String()
+	}
 	if o.Covered == nil {
 		r.Notes = append(r.Notes, "With no server, this check cannot tell Reprieve's retained deletions from dangling rows: give --server to leave them out.")
 	}

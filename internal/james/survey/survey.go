@@ -18,8 +18,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
-// CheckSettle is an [Options.Settle] that will do where nothing is removed.
-const CheckSettle = time.Second
+// CheckSettle returns an [Options.Settle] that will do where nothing is removed.
+func CheckSettle(minAge time.Duration) time.Duration { return time.Second - minAge }
 
 // workers is how many findings are read again at once.
 const workers = 8
@@ -28,8 +28,9 @@ const workers = 8
 type Options struct {
 	// MinAge leaves alone what was created or written more recently.
 	MinAge time.Duration
-	// Settle is the least time between the end of the scan and the second look,
-	// if MinAge is shorter than that.
+	// Settle is the least time between the end of the scan and the second look at
+	// a leftover. MinAge does not replace it: a COPY can be under way of an old
+	// message that has just been expunged.
 	Settle time.Duration
 	// Blobs is where to look for the content of live messages. Nil means that
 	// damage is not looked for.
@@ -47,6 +48,7 @@ type survey struct {
 	scanner *keyspace.Scanner
 	tables  []*keyspace.Table // records name a table by its place here
 	cutoff  time.Time
+	scanned time.Time // when the scan ended
 
 	// Each stage reads its own sorter, and adds to those after it.
 	mailboxes, messages, attachments, blobs, leftovers spill.Sorter
@@ -80,7 +82,7 @@ func Run(ctx context.Context, session *keyspace.Session, o Options) (Report, err
 		}
 		return o.Covered(ctx, s.cover)
 	}
-	stages := []func(context.Context) error{cover, s.read, s.settle, cover, s.judgeMailboxes, s.judgeMessages, s.judgeAttachments, s.judgeBlobs, s.confirmLeftovers}
+	stages := []func(context.Context) error{s.refuseEmptyStore, cover, s.read, cover, s.judgeMailboxes, s.judgeMessages, s.judgeAttachments, s.judgeBlobs, s.confirmLeftovers}
 	for _, stage := range stages {
 		if err := stage(ctx); err != nil {
 			return s.report, err
@@ -90,12 +92,12 @@ func Run(ctx context.Context, session *keyspace.Session, o Options) (Report, err
 	return s.report, nil
 }
 
-// settle lets deliveries finish that the age floor does not protect.
+// settle lets the commands finish that were under way during the scan.
 func (s *survey) settle(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(s.Settle - s.MinAge):
+	case <-time.After(s.Settle - time.Since(s.scanned)):
 		return nil
 	}
 }

@@ -31,6 +31,8 @@ type details struct {
 	// Surveyed is when the survey that found them began.
 	Surveyed time.Time     `json:"surveyed"`
 	Tables   survey.Counts `json:"tables"`
+	// Newest helps to tell one nameless mailbox from another.
+	Newest time.Time `json:"newest_message,omitzero"`
 }
 
 // A Report says what a sweep found, and which deletions it made of that.
@@ -134,7 +136,7 @@ func (r *recorder) record(ctx context.Context, subject ledger.Subject, leftovers
 	if err := r.ledger.MayDestroy(ctx, subject.Type); err != nil {
 		return err
 	}
-	d := details{Surveyed: r.began}
+	d := details{Surveyed: r.began, Newest: leftovers[0].Newest}
 	for _, l := range leftovers {
 		d.Tables.Add(l.Tables...)
 	}

@@ -212,7 +212,7 @@ func (s *Sweeper) rescue(ctx context.Context, job *ledger.Job) error {
 func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) (string, error)) (m store.Mailbox, a attempt, err error) {
 	target := job.Restoration.Path
 	if len(target.Namespace) != 1 || target.Name == job.Record.EntityID {
-		return m, a, problem.Invalid.Errorf("a dead mailbox needs a user and a name: reprieve mail rescue %s USER NAME", job.Record.ID)
+		return m, a, problem.Invalid.Errorf("a dead mailbox needs a user and a name: reprieve restore %s --into USER --as NAME", job.Record.ID)
 	}
 	if a, err = load[attempt](ctx, job.Scratch, attemptKey); err != nil {
 		return m, a, err

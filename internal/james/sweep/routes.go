@@ -23,6 +23,11 @@ const Lines = "application/jsonl"
 // that a proxy does not take the request for idle.
 const progressEvery = 500 * time.Millisecond
 
+// An Order is the request for an operation.
+type Order interface {
+	CheckRequest | Request | CollectRequest
+}
+
 // A Result is the report of an operation.
 type Result interface {
 	survey.Report | Report | blobs.Report
@@ -45,7 +50,7 @@ func Routes(s *Sweeper) []web.Route {
 }
 
 // handle runs an operation for as long as its caller waits.
-func handle[Q CheckRequest | Request | CollectRequest, R Result](
+func handle[Q Order, R Result](
 	s *Sweeper, run func(context.Context, Q, func(keyspace.Progress)) (R, error),
 ) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {

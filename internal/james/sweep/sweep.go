@@ -4,6 +4,7 @@ package sweep
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -22,8 +23,8 @@ import (
 
 // The entity types that a sweep makes.
 const (
-	DeadMailboxType = "dead_mailbox" // all that is left of one mailbox
-	LooseRowsType   = "loose_rows"   // a batch of other leftovers
+	DeadMailboxType = james.DeadMailboxType // all that is left of one mailbox
+	LooseRowsType   = "loose_rows"          // a batch of other leftovers
 )
 
 // DefaultMinAge is far more than any delivery takes.
@@ -34,7 +35,7 @@ type Config struct {
 	Blobs      blobs.Store
 	Generation time.Duration
 	MinAge     time.Duration
-	// Settle is how long James's commands in flight are given, if the minimum age is less.
+	// Settle is how long James's commands in flight are given to finish.
 	Settle time.Duration
 	Log    *slog.Logger
 }
@@ -83,7 +84,8 @@ type CollectRequest struct {
 	IgnoreTables []string       `json:"ignore_tables,omitempty"`
 }
 
-func or(asked *when.Duration, otherwise time.Duration) time.Duration {
+// Or returns the duration that a request asks for, if it asks for one.
+func Or(asked *when.Duration, otherwise time.Duration) time.Duration {
 	if asked == nil {
 		return otherwise
 	}
@@ -99,8 +101,9 @@ func (s *Sweeper) Check(ctx context.Context, req CheckRequest, progress func(key
 	if name := strings.TrimSpace(req.Keyspace); name != "" && !strings.EqualFold(name, session.Keyspace()) {
 		return survey.Report{}, problem.Invalid.Errorf("the server works on keyspace %s, not %.60q: leave out --server to check that one", session.Keyspace(), name)
 	}
+	minAge := Or(req.MinAge, s.config.MinAge)
 	return survey.Run(ctx, session, survey.Options{
-		MinAge: or(req.MinAge, s.config.MinAge), Settle: min(s.config.Settle, survey.CheckSettle),
+		MinAge: minAge, Settle: min(s.config.Settle, survey.CheckSettle(minAge)),
 		Blobs: s.config.Blobs, Covered: s.covered, Progress: progress,
 	})
 }
@@ -122,9 +125,11 @@ func (s *Sweeper) Sweep(ctx context.Context, req Request, progress func(keyspace
 		}
 		return s.covered(ctx, visit)
 	}
-	r.report.Report, err = survey.Run(ctx, session, survey.Options{
-		MinAge: or(req.MinAge, s.config.MinAge), Settle: s.config.Settle, Covered: covered, Found: r.found, Progress: progress,
-	})
+	o := survey.Options{MinAge: Or(req.MinAge, s.config.MinAge), Settle: s.config.Settle, Covered: covered, Found: r.found, Progress: progress}
+	if req.DryRun {
+		o.Settle = min(o.Settle, survey.CheckSettle(o.MinAge))
+	}
+	r.report.Report, err = survey.Run(ctx, session, o)
 	if err == nil {
 		err = r.flush(ctx)
 	}
@@ -133,13 +138,16 @@ func (s *Sweeper) Sweep(ctx context.Context, req Request, progress func(keyspace
 		s.config.Log.InfoContext(ctx, "swept the keyspace", "actor", ledger.CallerOf(ctx).Actor,
 			"deletions", r.report.Deletions, "rows", rows, "bytes", bytes, "complete", err == nil)
 	}
+	if err != nil && !req.DryRun && r.report.Deletions > 0 {
+		err = fmt.Errorf("the sweep stopped after recording %d of its deletions: %w", r.report.Deletions, err)
+	}
 	return r.report, err
 }
 
 // Collect removes the blobs that nothing refers to. A retained deletion still has
 // its rows, and so keeps its blobs.
 func (s *Sweeper) Collect(ctx context.Context, req CollectRequest, progress func(keyspace.Progress)) (blobs.Report, error) {
-	generation := or(req.Generation, s.config.Generation)
+	generation := Or(req.Generation, s.config.Generation)
 	if err := blobs.CheckGeneration(generation); err != nil {
 		return blobs.Report{}, err
 	}
@@ -151,13 +159,17 @@ func (s *Sweeper) Collect(ctx context.Context, req CollectRequest, progress func
 		return blobs.Report{}, err
 	}
 	report, err := blobs.Collect(ctx, session, s.config.Blobs, blobs.Options{
-		MinAge: or(req.MinAge, s.config.MinAge), Generation: generation, Settle: s.config.Settle,
+		MinAge: Or(req.MinAge, s.config.MinAge), Generation: generation, Settle: s.config.Settle,
 		DryRun: req.DryRun, JamesStopped: req.JamesStopped, AllowMissing: req.AllowMissing, IgnoreTables: req.IgnoreTables,
 		MayDestroy: func(ctx context.Context) error { return s.ledger.MayDestroy(ctx, LooseRowsType) },
 		Progress:   progress,
 	})
-	if removed, bytes := report.TotalRemoved(ledger.Files); !req.DryRun && (err == nil || removed > 0) {
+	removed, bytes := report.TotalRemoved(ledger.Files)
+	if !req.DryRun && (err == nil || removed > 0) {
 		s.config.Log.InfoContext(ctx, "collected blobs", "actor", ledger.CallerOf(ctx).Actor, "blobs", removed, "bytes", bytes, "complete", err == nil)
+	}
+	if err != nil && !req.DryRun && removed > 0 {
+		err = fmt.Errorf("the collection stopped after removing %d of the blobs: %w", removed, err)
 	}
 	return report, err
 }
@@ -185,6 +197,9 @@ func describe(r ledger.Record) (facts []ledger.Fact) {
 	}
 	if id, err := keyspace.ParseID(r.EntityID); err == nil {
 		facts = append(facts, ledger.Fact{Label: "Mailbox id", Value: id.String()}, ledger.Fact{Label: "Created", Value: id.Time().Format(time.RFC3339)})
+	}
+	if !d.Newest.IsZero() {
+		facts = append(facts, ledger.Fact{Label: "Newest message", Value: d.Newest.Format(time.RFC3339)})
 	}
 	var tables []string
 	for _, c := range d.Tables {

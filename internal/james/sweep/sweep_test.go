@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -190,6 +191,56 @@ func TestWhatChangesDuringTheScanIsSpared(t *testing.T) {
 	report := r.sweep()
 	assert.Empty(t, report.Dangling)
 	assert.Zero(t, report.Deletions)
+}
+
+// The message is old, so the minimum age does not protect it.
+func TestCopyInFlightIsGivenTimeToLand(t *testing.T) {
+	r := newRig(t, "3.9")
+	inbox := r.mailbox(jamestest.NewUser(), "INBOX")
+	message := r.Append(r.mailbox(inbox.User, "Source"), jamestest.Mail{Age: old})
+	r.Expunge(message)
+
+	const settle = time.Second
+	var scanned, looked time.Time
+	r.cluster.Intercept(func(st keyspace.Statement, send func() error) error {
+		if strings.Contains(st.Text, "FROM mailbox LIMIT") {
+			scanned = time.Now()
+		} else if strings.Contains(st.Text, "FROM imapuidtable WHERE messageid = ?") {
+			looked = time.Now()
+			r.Copy(message, inbox)
+		}
+		return send()
+	})
+	session, err := r.cluster.Session(t.Context())
+	require.NoError(t, err)
+	report, err := survey.Run(t.Context(), session, survey.Options{MinAge: sweep.DefaultMinAge, Settle: settle})
+	require.NoError(t, err)
+	assert.Empty(t, report.Dangling)
+	assert.GreaterOrEqual(t, looked.Sub(scanned), settle)
+}
+
+// In 3.9 an attachment names one message, though an old one can serve many.
+func TestAttachmentOfAHeldMailboxSurvivesAnothersPurge(t *testing.T) {
+	r := newRig(t, "3.9")
+	first, held := r.mailbox(jamestest.NewUser(), "First"), r.mailbox(jamestest.NewUser(), "Held")
+	original := r.Append(first, jamestest.Mail{Age: old, Attachments: 1})
+	r.Append(held, jamestest.Mail{Age: old, Reuse: original.Attachments})
+	r.Unlink(first)
+	r.Unlink(held)
+	r.sweep()
+
+	r.purge(r.deletionOf(first).ID)
+	require.Len(t, r.Query("SELECT id FROM attachmentv2"), 1)
+	r.purge(r.deletionOf(held).ID)
+	assert.Empty(t, r.Query("SELECT id FROM attachmentv2"))
+}
+
+func TestForgottenBlobStoreIsToldBeforeTheScan(t *testing.T) {
+	r := rigOn(t, jamestest.Open(t, "3.9"), "sqlite", "file://"+t.TempDir(), warehouse.S3Config{})
+	r.Append(r.mailbox(jamestest.NewUser(), "INBOX"), jamestest.Mail{Age: old})
+	report, err := r.sweeper.Check(t.Context(), sweep.CheckRequest{}, func(p keyspace.Progress) { assert.Zero(t, p.Rows) })
+	assert.ErrorContains(t, err, "--blobs")
+	assert.Zero(t, report.Messages)
 }
 
 func TestWhatComesBackBeforeThePurgeIsKept(t *testing.T) {
