@@ -59,6 +59,7 @@ func send[B any](c *client, method, path string, body B) (*http.Response, error)
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "application/json, application/jsonl") // a long operation reports its progress in lines
 	if token := strings.TrimSpace(c.token); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}

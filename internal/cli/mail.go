@@ -8,5 +8,8 @@ func mailCommand() *cobra.Command {
 		deleteMailboxCommand(),
 		deleteMessageCommand(),
 		deleteUserCommand(),
+		mailCheckCommand(),
+		mailSweepCommand(),
+		mailGCCommand(),
 	)
 }

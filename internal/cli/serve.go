@@ -13,6 +13,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/policy"
 	"github.com/reprieve-project/reprieve/internal/server"
+	"github.com/reprieve-project/reprieve/internal/warehouse"
 	"github.com/reprieve-project/reprieve/internal/web"
 	"github.com/reprieve-project/reprieve/internal/when"
 )
@@ -56,11 +57,10 @@ func serveCommand() *cobra.Command {
 	databaseFlags(f, &c.Database)
 	f.StringVar(&c.Warehouse.Root, "warehouse", "", "where new tables go: a path, or a file:// or s3:// `URL` (default: warehouse in --data)")
 	f.StringSliceVar(&c.Warehouse.Allowed, "allow-location", nil, "a further `root` under which tables may lie; repeatable")
-	f.StringVar(&c.Warehouse.S3.Endpoint, "s3-endpoint", "", "the `URL` of an S3 service other than AWS")
-	f.StringVar(&c.Warehouse.S3.Region, "s3-region", "", "the S3 `region` (default: as the AWS SDK finds it)")
-	f.BoolVar(&c.Warehouse.S3.PathStyle, "s3-path-style", false, "put the bucket in the path of S3 requests, not in the host")
+	s3Flags(f, &c.Warehouse.S3)
 	cassandraFlags(f, &c.Mail.Cassandra)
 	jamesFlags(f, &c.Mail.James)
+	sweepFlags(f, &c.Sweep)
 	f.Var(&c.Defaults.Retention, "retention", "how long a deletion can be restored; 0 purges at once")
 	termFlags(f, &c.Defaults.Names, &c.Defaults.PurgeFiles, &c.Defaults.ClientGC)
 	webhookFlags(f, &c.Webhooks)
@@ -75,6 +75,12 @@ func serveCommand() *cobra.Command {
 func databaseFlags(f *pflag.FlagSet, d *server.Database) {
 	f.StringVar(&d.Data, "data", "reprieve-data", "the `folder` of the embedded database and the default warehouse")
 	f.StringVar(&d.URL, "db", "", "the database's `URL`: sqlite:PATH, postgres://…, mysql://… or h2://… (default: reprieve.db in --data)")
+}
+
+func s3Flags(f *pflag.FlagSet, c *warehouse.S3Config) {
+	f.StringVar(&c.Endpoint, "s3-endpoint", "", "the `URL` of an S3 service other than AWS")
+	f.StringVar(&c.Region, "s3-region", "", "the S3 `region` (default: as the AWS SDK finds it)")
+	f.BoolVar(&c.PathStyle, "s3-path-style", false, "put the bucket in the path of S3 requests, not in the host")
 }
 
 func termFlags(f *pflag.FlagSet, names *policy.Names, files *policy.PurgeFiles, gc *policy.ClientGC) {

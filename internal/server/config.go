@@ -32,6 +32,7 @@ type Config struct {
 	// Warehouse.Root is empty for a folder in Data.
 	Warehouse warehouse.Config
 	Mail      Mail
+	Sweep     Sweep
 	Defaults  policy.Terms
 	Retries   delivery.Retries
 	Webhooks  webhook.Config

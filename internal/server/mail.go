@@ -5,6 +5,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/james"
+	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
@@ -30,6 +31,7 @@ func (s *Server) openMail(context.Context) (err error) {
 			return err
 		}
 		s.closers = append(s.closers, func() error { s.cluster.Close(); return nil })
+		c.James.BlobNote = func(id string) string { return blobs.Waiting(id, s.config.Sweep.Generation) }
 		s.mail = james.New(s.ledger, s.db, s.cluster, c.James)
 	}
 	s.Routes = append(s.Routes, api.MailRoutes(s.mail)...)

@@ -61,6 +61,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 		s.openAccess,
 		s.openLedger,
 		s.openMail,
+		s.openSweep,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())

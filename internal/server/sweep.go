@@ -1,0 +1,46 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/james/blobs"
+	"github.com/reprieve-project/reprieve/internal/james/sweep"
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+// Sweep says where James's blobs are, and how to clean up after it.
+type Sweep struct {
+	// Blobs is a location as [blobs.Open] takes it.
+	Blobs      string
+	Generation time.Duration
+	MinAge     time.Duration
+	// Every is the time between scheduled sweeps. Zero means none.
+	Every time.Duration
+}
+
+func (s *Server) openSweep(ctx context.Context) error {
+	c := s.config.Sweep
+	if s.mail == nil {
+		if c.Every > 0 {
+			return problem.Invalid.Errorf("--sweep-every needs a keyspace to sweep: give --cassandra and --keyspace")
+		}
+		s.Routes = append(s.Routes, sweep.Routes(nil)...)
+		return nil
+	}
+	if err := blobs.CheckGeneration(c.Generation); err != nil {
+		return err
+	}
+	store, err := blobs.Open(ctx, c.Blobs, s.config.Warehouse.S3)
+	if err != nil {
+		return err
+	}
+	sweeper := sweep.New(s.ledger, s.cluster, s.mail, sweep.Config{
+		Blobs: store, Generation: c.Generation, MinAge: c.MinAge, Settle: s.config.Mail.James.Settle, Log: s.config.Log,
+	})
+	s.Routes = append(s.Routes, sweep.Routes(sweeper)...)
+	if c.Every > 0 {
+		s.workers = append(s.workers, func(ctx context.Context) { sweeper.Run(ctx, c.Every) })
+	}
+	return nil
+}
