@@ -41,7 +41,9 @@ var (
 			key: "TEXT", text: "TEXT", table: " WITHOUT ROWID",
 			partialIndexes: true,
 			dropIndex:      "DROP INDEX {index}",
+			// REPLACE removes the row in its way without firing a DELETE trigger.
 			appendOnly: `CREATE TRIGGER {table}_no_update BEFORE UPDATE ON {table} BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END;
+CREATE TRIGGER {table}_no_replace BEFORE INSERT ON {table} WHEN EXISTS (SELECT 1 FROM {table} WHERE {same key}) BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END;
 CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END`,
 		},
 	}
@@ -120,7 +122,7 @@ CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} FOR EACH ROW SIGNAL SQ
 			key: "VARCHAR({n})", text: "VARCHAR",
 			dropIndex: "DROP INDEX {index}",
 			appendOnly: `CREATE TRIGGER {table}_append_only BEFORE UPDATE, DELETE ON {table} AS ` +
-				`'org.h2.api.Trigger create() { return (conn, before, after) -> { throw new java.sql.SQLException("{table} is append-only"); }; }'`,
+				`'org.h2.api.Trigger create() { return (conn, before, after) -> { throw new java.sql.SQLException("{table} is append-only", "45000"); }; }'`,
 		},
 	}
 )

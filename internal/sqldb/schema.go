@@ -53,9 +53,14 @@ func (d ddl) DropIndex(table, index string) string {
 	return strings.NewReplacer("{table}", table, "{index}", index).Replace(d.dropIndex)
 }
 
-// AppendOnly is the statements that make the database refuse UPDATE and DELETE on a table.
-func (d ddl) AppendOnly(table string) string {
-	return strings.ReplaceAll(d.appendOnly, "{table}", table)
+// AppendOnly is the statements that make the database refuse UPDATE and DELETE
+// on a table, given the columns of its primary key.
+func (d ddl) AppendOnly(table string, key ...string) string {
+	var same []string
+	for _, column := range key {
+		same = append(same, column+" = NEW."+column)
+	}
+	return strings.NewReplacer("{table}", table, "{same key}", strings.Join(same, " AND ")).Replace(d.appendOnly)
 }
 
 // A migration is one file of a schema, for one engine.

@@ -70,7 +70,7 @@ CREATE TABLE entity_deletion_audit (
     PRIMARY KEY (deletion_id, revision)
 ){{.Options}};
 CREATE INDEX entity_deletion_audit_event ON entity_deletion_audit (event_id);
-{{.AppendOnly "entity_deletion_audit"}};
+{{.AppendOnly "entity_deletion_audit" "deletion_id" "revision"}};
 
 -- The primary key decides who holds a name: the entity, or its deletion if deletion_id is set.
 CREATE TABLE entity_name (
