@@ -5,6 +5,9 @@ PKG ?= ./...
 RUN ?=
 LINT ?= $(PKG)
 BENCH ?=
+# The engine that the soak runs on, all four if empty, and for how long.
+ENGINE ?=
+FOR ?= 10m
 
 # Taken as typed, so that the $ and | of a pattern reach Go.
 test test-full: export TEST_PATTERN := $(value RUN)
@@ -14,7 +17,7 @@ GO_TEST = go test -count=1 -p 3 -parallel 4 -run "$$TEST_PATTERN"
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 WITH_SERVERS = REPRIEVE_TEST_BINARY="$(CURDIR)/bin/reprieve" test/servers/with
 
-.PHONY: build lint test test-full bench dist
+.PHONY: build lint test test-full soak bench dist
 
 build:
 	go build $(BUILD_FLAGS) -o bin/ ./cmd/reprieve
@@ -29,6 +32,9 @@ test: lint build
 test-full: BUILD_FLAGS = $(RACE)
 test-full: lint build
 	REPRIEVE_TEST_FULL=1 $(WITH_SERVERS) $(GO_TEST) $(RACE) -timeout 3h $(PKG)
+
+soak: build
+	$(WITH_SERVERS) go test -count=1 -parallel 4 -timeout 0 -v ./test/conformance -run 'TestSoak/$(ENGINE)' -soak $(FOR)
 
 bench: build
 	REPRIEVE_TEST_DURABLE=1 $(WITH_SERVERS) go run ./test/bench $(BENCH)

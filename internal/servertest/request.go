@@ -25,6 +25,9 @@ type Response struct {
 // client keeps a connection for each of a test's concurrent callers.
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: 2 * time.Minute}
 
+// At returns a Server for requests alone, to one that the test runs by other means.
+func At(t testing.TB, url string) *Server { return &Server{URL: url, t: t} }
+
 // Send makes a request. The headers are names and values in turn. Any goroutine may call it.
 func (s *Server) Send(method, path, body string, headers ...string) (Response, error) {
 	req, err := http.NewRequest(method, s.URL+path, strings.NewReader(body))
