@@ -108,6 +108,7 @@ func listCommand() *cobra.Command {
 		f      filter
 		states []string
 		limit  uint
+		quiet  bool
 	)
 	cmd := remote(&cobra.Command{Use: "list", Short: "List deletions, newest first", Args: cobra.NoArgs}, func(c *client, _ []string) error {
 		q, err := f.query()
@@ -120,6 +121,12 @@ func listCommand() *cobra.Command {
 			return err
 		}
 		return emit(c, all, func(w io.Writer, all api.Deletions) {
+			if quiet {
+				for _, r := range all.Deletions {
+					say(w, "%s", r.ID)
+				}
+				return
+			}
 			printRecords(w, all.Deletions)
 			if all.NextPageToken != "" {
 				say(w, "There are more: use a filter, or --limit 0.")
@@ -129,6 +136,7 @@ func listCommand() *cobra.Command {
 	f.flags(cmd.Flags())
 	cmd.Flags().StringSliceVar(&states, "state", nil, "only this `state`: deleted, purging, restored or purged")
 	cmd.Flags().UintVar(&limit, "limit", 100, "list at most this `number`; 0 lists all")
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the ids")
 	return cmd
 }
 
