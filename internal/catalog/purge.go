@@ -98,7 +98,6 @@ func (c *Catalog) scope(reader sqldb.Reader, r ledger.Record) (s tablefiles.Scop
 	if err != nil {
 		return s, nil, err
 	}
-	var neighbours []string
 	for _, rival := range rivals {
 		switch reason := rival.spares(r, d, s.Places); {
 		case rival.state == claimPending:
@@ -111,11 +110,8 @@ func (c *Catalog) scope(reader sqldb.Reader, r ledger.Record) (s tablefiles.Scop
 				s.Places[i].Allocated = p.Allocated && !rival.Location.Contains(p.Location)
 			}
 		}
-		if rival.state == claimUsed {
-			neighbours = append(neighbours, rival.tableID)
-		}
 	}
-	s.Borrowers, err = borrowers(reader, d.UUID, neighbours)
+	s.Borrowers, err = borrowers(reader, r.EntityID, d.UUID)
 	return s, pending, err
 }
 
@@ -136,10 +132,10 @@ func (cl *claim) spares(r ledger.Record, d details, own []tablefiles.Place) stri
 	return ""
 }
 
-// borrowers returns the live and restorable tables that may refer to files in
-// locations on which they have no claim: those with gc.enabled=false, and the
-// neighbours with the same UUID, which share the table's past.
-func borrowers(r sqldb.Reader, uuid string, neighbours []string) ([]tablefiles.Borrower, error) {
+// borrowers returns the other live and restorable tables that may refer to files
+// in locations on which they have no claim: those with gc.enabled=false, and
+// those with the same UUID, which share the table's past wherever they are now.
+func borrowers(r sqldb.Reader, tableID, uuid string) ([]tablefiles.Borrower, error) {
 	var all []tablefiles.Borrower
 	add := func(reason, condition string, args ...any) error {
 		files, err := sqldb.Values[string](r, `SELECT t.metadata_location FROM table_meta t LEFT JOIN entity_deletion d ON d.deletion_id = t.deletion_id
@@ -153,15 +149,8 @@ func borrowers(r sqldb.Reader, uuid string, neighbours []string) ([]tablefiles.B
 		}
 		return err
 	}
-	for ids := range slices.Chunk(neighbours, 500) {
-		args := []any{uuid}
-		for _, id := range ids {
-			args = append(args, id)
-		}
-		err := add("a table registered from the same metadata refers to them", "t.table_uuid = ? AND t.table_id IN ("+sqldb.Params(len(ids))+")", args...)
-		if err != nil {
-			return nil, err
-		}
+	if err := add("another table with the same UUID refers to them", "t.table_uuid = ? AND t.table_id <> ?", uuid, tableID); err != nil {
+		return nil, err
 	}
 	err := add("a table with gc.enabled=false refers to them", "t.gc_disabled = 1")
 	return all, err

@@ -24,11 +24,17 @@ func (c *Catalog) look(ctx context.Context, r ledger.Record) error {
 		return err
 	}
 	missing, err := tablefiles.Look(ctx, c.files, file)
-	if err == nil && missing.Count > 0 {
-		err = problem.Conflict.Errorf("%s would not come back whole: %d of its files are missing or damaged, such as %s; put them back, or force the restore",
+	switch {
+	case err != nil:
+		return err
+	case missing.Count > 0:
+		return problem.Conflict.Errorf("%s would not come back whole: %d of its files are missing or damaged, such as %s; put them back, or force the restore",
 			r.Dotted(), missing.Count, strings.Join(missing.Examples, ", "))
+	case missing.Unchecked > 0:
+		return ledger.ErrUnseen.Errorf("%d of its files could not be looked at: they are encrypted, behind a symlink, or outside the warehouse and every --allow-location",
+			missing.Unchecked)
 	}
-	return err
+	return nil
 }
 
 // lockParent locks the namespace into which req restores r.

@@ -67,6 +67,12 @@ func (c *client) awaitPurge(r ledger.Record) (_ ledger.Record, err error) {
 		if r.CleanupStatus == ledger.CleanupFailed {
 			return r, fmt.Errorf("the purge has failed, and waits for reprieve retry %s: %s", r.ID, r.LastError)
 		}
+		// The status costs more than the record, so only a purge that takes a while asks for it.
+		if wait == time.Second {
+			if s, err := get[ledger.Status](c, "/api/v1/status"); err == nil && s.Paused {
+				return r, fmt.Errorf("the purge of deletion %s waits for reprieve resume: %s", r.ID, s.Pause.Reason)
+			}
+		}
 		if r.Receipt != nil && r.Receipt.Expected > 0 {
 			files, _ := r.Receipt.TotalRemoved(ledger.Files)
 			rows, _ := r.Receipt.TotalRemoved(ledger.Rows)

@@ -92,6 +92,8 @@ func (s story) verdict() string {
 	switch {
 	case s.blind != nil:
 		return "unknown: " + s.blind.Error()
+	case s.Recoverability.Recoverable && s.Recoverability.Reason != "":
+		return "yes, but " + s.Recoverability.Reason
 	case s.Recoverability.Recoverable:
 		return "yes"
 	}

@@ -83,18 +83,18 @@ func (l *Ledger) latest(ctx context.Context, id ID, req PurgeRequest) (*Type, Re
 var errOutlasts = problem.Conflict.Narrow("holds active deletions")
 
 // purgeable refuses to start a purge that G5 or a pause forbids.
-func purgeable(tx *sqldb.Tx, r *Record) error {
+func purgeable(db sqldb.Reader, r *Record) error {
 	if r.Held() {
 		return problem.Conflict.Errorf("deletion %s is under a hold (%s): unhold it first", r.ID, r.HoldReason)
 	}
-	child, err := sqldb.Value[ID](tx, "SELECT deletion_id FROM entity_deletion WHERE parent_id = ? AND state IN ('DELETED', 'PURGING') LIMIT 1", r.EntityID)
+	child, err := sqldb.Value[ID](db, "SELECT deletion_id FROM entity_deletion WHERE parent_id = ? AND state IN ('DELETED', 'PURGING') LIMIT 1", r.EntityID)
 	if err != nil {
 		return err
 	}
 	if child != "" {
 		return errOutlasts.Errorf("%s %s must outlast the deletions inside it, such as %s: purge those first", r.EntityType, r.Dotted(), child)
 	}
-	return notPaused(tx)
+	return notPaused(db)
 }
 
 // follow replaces r with a new deletion, already purging, of the files that r kept.
@@ -152,7 +152,14 @@ func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, er
 		}
 	}
 	if t.Tables != nil {
-		err = t.Tables.count(l.db.Read(ctx), &r, &plan)
+		if err := t.Tables.count(l.db.Read(ctx), &r, &plan); err != nil {
+			return Receipt{}, err
+		}
 	}
-	return *plan.complete(), err
+	if barred := purgeable(l.db.Read(ctx), &r); errors.Is(barred, problem.Conflict) {
+		plan.Note("For now no purge can go ahead: " + barred.Error() + ".")
+	} else if barred != nil {
+		return Receipt{}, barred
+	}
+	return *plan.complete(), nil
 }

@@ -54,7 +54,7 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 	}
 	t := l.types[seen.EntityType]
 	if t.Look != nil && !req.Force {
-		if err := t.Look(ctx, seen); err != nil {
+		if err := t.Look(ctx, seen); err != nil && !errors.Is(err, ErrUnseen) {
 			return l.explainLoss(ctx, ref, err)
 		}
 	}
@@ -203,9 +203,13 @@ func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, replace bool
 
 // A Recoverability says whether a deletion could be restored whole, after a look at its data (G10).
 type Recoverability struct {
-	Recoverable bool   `json:"recoverable"`
-	Reason      string `json:"reason,omitempty"`
+	Recoverable bool `json:"recoverable"`
+	// Reason says why not or, beside a yes, what the look could not reach.
+	Reason string `json:"reason,omitempty"`
 }
+
+// ErrUnseen is how a [Type.Look] says that it found nothing missing, but could not reach everything.
+var ErrUnseen = problem.Unavailable.Narrow("unseen")
 
 // Look finds out whether a deletion is recoverable. It fails if it cannot tell.
 func (l *Ledger) Look(ctx context.Context, id ID) (Recoverability, error) {
@@ -220,6 +224,9 @@ func (l *Ledger) Look(ctx context.Context, id ID) (Recoverability, error) {
 	err = l.mayRestore(l.db.Read(WithCaller(ctx, Caller{})), &r, Ref{}, RestoreRequest{})
 	if err == nil && t.Look != nil {
 		err = t.Look(ctx, r)
+	}
+	if errors.Is(err, ErrUnseen) {
+		return Recoverability{Recoverable: true, Reason: err.Error()}, nil
 	}
 	if errors.Is(err, problem.Conflict) || errors.Is(err, problem.Gone) {
 		return Recoverability{Reason: err.Error()}, nil

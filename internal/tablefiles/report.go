@@ -21,7 +21,7 @@ const (
 
 const (
 	noteLocal = "Backups and file system snapshots are out of reach: copies of these files may remain there."
-	noteS3    = "Backups, replicas and object versions are out of reach: in a versioned bucket, these files remain until a lifecycle rule expires them."
+	noteS3    = "Backups, replicas, object versions and unfinished multipart uploads are out of reach: the last two remain until a lifecycle rule expires them."
 	noteGone  = "Data and delete files that the table named, but that were already gone: "
 
 	// maxNotes bounds the notes that each name one file.

@@ -21,7 +21,7 @@ CREATE TABLE table_meta (
     namespace_id      {{.Key 26}} NOT NULL,
     name_key          {{.Key 32}} NOT NULL,
     name              {{.Text}} NOT NULL,
-    table_uuid        {{.Text}} NOT NULL,
+    table_uuid        {{.Key 45}} NOT NULL,
     metadata_location {{.Text}} NOT NULL,
     version           BIGINT NOT NULL,
     registered        INTEGER NOT NULL,
@@ -32,6 +32,7 @@ CREATE TABLE table_meta (
 ){{.Options}};
 CREATE UNIQUE INDEX table_meta_name ON table_meta (name_key);
 CREATE INDEX table_meta_namespace ON table_meta (namespace_id, table_id);
+CREATE INDEX table_meta_uuid ON table_meta (table_uuid);
 CREATE INDEX table_meta_gc ON table_meta (gc_disabled){{.Sparse "gc_disabled"}};
 
 CREATE TABLE table_version (
