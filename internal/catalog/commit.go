@@ -108,7 +108,7 @@ func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []C
 			}
 		}
 	}
-	if result = all[0].table(); len(all) == 1 && !all[0].written {
+	if result = all[0].table(); len(all) == 1 && !all[0].written && !keyed(ctx) {
 		return result, nil
 	}
 	slices.SortFunc(all, func(a, b *prepared) int { return strings.Compare(a.id, b.id) }) // the lock order

@@ -30,6 +30,9 @@ func WithIdempotencyKey(ctx context.Context, key, operation string) context.Cont
 	})
 }
 
+// keyed reports whether there is an outcome to store, even of a change that changes nothing.
+func keyed(ctx context.Context) bool { return ctx.Value(idempotencyKey{}) != nil }
+
 // An outcome is a result, or a refusal of one of the kinds in refusals.
 type outcome[T any] struct {
 	Value   T      `json:"value"`

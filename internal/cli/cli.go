@@ -81,6 +81,7 @@ func Root(version string) *cobra.Command {
 	)
 	add(groupCatalog, "Tables:",
 		tableCommand(),
+		importCommand(),
 		adoptCommand(),
 	)
 	add(groupMail, "Mail:", mailCommand())

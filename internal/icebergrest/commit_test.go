@@ -190,6 +190,16 @@ func TestEveryChangeIsMadeOnceForItsKey(t *testing.T) {
 	})
 }
 
+func TestARepeatedCommitThatChangedNothingStillChangesNothing(t *testing.T) {
+	eachEngine(t, func(t *testing.T, s *server) {
+		s.create("t", `"properties":{"k":"old"}`)
+		s.post(tables+"/t", setting("k", "old"), "Idempotency-Key", "k").is(200)
+		latest := s.post(tables+"/t", setting("k", "new")).table()
+		s.post(tables+"/t", setting("k", "old"), "Idempotency-Key", "k").is(200)
+		assert.Equal(t, latest, s.get(tables+"/t").table())
+	})
+}
+
 func TestARepeatedCommitIsNeverCalledAFailure(t *testing.T) {
 	t.Parallel()
 	s := start(t, "sqlite")

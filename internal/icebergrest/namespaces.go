@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/catalog"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/metadata"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
@@ -27,16 +28,14 @@ func (n namespaces) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var response struct {
-		Namespaces [][]string `json:"namespaces"`
-		Next       string     `json:"next-page-token,omitempty"`
-	}
+	var all [][]string
+	var next string
 	list := func(parent string) (err error) {
 		var levels []string
 		if parent != "" {
 			levels = strings.Split(parent, separator)
 		}
-		response.Namespaces, response.Next, err = n.catalog.ListNamespaces(r.Context(), levels, page)
+		all, next, err = n.catalog.ListNamespaces(r.Context(), levels, page)
 		return err
 	}
 	parent := query.Get("parent")
@@ -49,7 +48,10 @@ func (n namespaces) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return replyJSON(w, r, response)
+	return replyJSON(w, r, struct {
+		Namespaces [][]string      `json:"namespaces"`
+		Next       ledger.Optional `json:"next-page-token"`
+	}{all, ledger.Optional(next)})
 }
 
 func (n namespaces) create(w http.ResponseWriter, r *http.Request) error {

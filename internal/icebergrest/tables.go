@@ -41,9 +41,9 @@ func (t tables) list(w http.ResponseWriter, r *http.Request) error {
 		paths[i] = ledger.Path{Namespace: levels, Name: name}
 	}
 	return replyJSON(w, r, struct {
-		Identifiers []ledger.Path `json:"identifiers"`
-		Next        string        `json:"next-page-token,omitempty"`
-	}{paths, next})
+		Identifiers []ledger.Path   `json:"identifiers"`
+		Next        ledger.Optional `json:"next-page-token"`
+	}{paths, ledger.Optional(next)})
 }
 
 func (t tables) load(w http.ResponseWriter, r *http.Request) error {

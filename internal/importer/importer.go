@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,8 +26,8 @@ type Import struct {
 	From, Into Remote
 	// Warehouse is the source's "warehouse" setting, if it needs one.
 	Warehouse string
-	// Namespace, written with dots, picks it and all that is nested in it. Empty picks everything.
-	Namespace string
+	// Namespace picks it and all that is nested in it. Empty picks everything.
+	Namespace []string
 	// DryRun reads both catalogs, and changes nothing.
 	DryRun bool
 	// Progress, if set, hears how many tables and views are done, one call at a time.
@@ -61,18 +62,20 @@ func (i Import) Run(ctx context.Context) (Report, error) {
 }
 
 func (r *run) run(ctx context.Context) (err error) {
-	if _, err := get[struct{}](ctx, r.Into, "/v1/config"); err != nil {
-		return err
-	}
 	if r.source, err = openSource(ctx, r.From, r.Warehouse); err != nil {
 		return err
+	}
+	if len(r.Namespace) > 0 { // before its parents are created
+		if _, err := r.source.properties(ctx, r.Namespace); err != nil {
+			return inSource(err)
+		}
 	}
 	level, err := r.source.children(ctx, nil)
 	if err != nil {
 		return fmt.Errorf("the source's namespaces: %w", err)
 	}
 	// A level at a time, so that each parent is created first, and with its properties.
-	picked := r.Namespace == ""
+	picked := len(r.Namespace) == 0
 	for len(level) > 0 {
 		var next [][]string
 		err := each(ctx, level, func(ctx context.Context, levels []string) error {
@@ -92,15 +95,19 @@ func (r *run) run(ctx context.Context) (err error) {
 		level = next
 	}
 	if !picked {
-		return fmt.Errorf("the source has no namespace %s", r.Namespace)
+		return fmt.Errorf("the source does not list the namespace %s", strings.Join(r.Namespace, "."))
 	}
 	return each(ctx, r.entities, r.importEntity)
 }
 
 // picks reports whether a namespace is one to import, or else may lie above one.
 func (r *run) picks(levels []string) (inside, above bool) {
-	dotted, wanted := strings.Join(levels, ".")+".", r.Namespace+"."
-	return r.Namespace == "" || strings.HasPrefix(dotted, wanted), strings.HasPrefix(wanted, dotted)
+	return within(levels, r.Namespace), within(r.Namespace, levels)
+}
+
+// within reports whether a namespace is outer, or is nested in it.
+func within(levels, outer []string) bool {
+	return len(levels) >= len(outer) && slices.Equal(levels[:len(outer)], outer)
 }
 
 func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
@@ -119,7 +126,7 @@ func each[T any](ctx context.Context, items []T, do func(context.Context, T) err
 
 // importNamespace creates a namespace, notes its contents if asked to, and returns its children.
 func (r *run) importNamespace(ctx context.Context, levels []string, contents bool) (children [][]string, err error) {
-	p := ledger.Path{Namespace: levels[:len(levels)-1], Name: levels[len(levels)-1]}
+	p := pathOf(levels)
 	var result outcome
 	properties, failure := r.source.properties(ctx, levels)
 	if failure = inSource(failure); failure == nil {

@@ -20,6 +20,9 @@ type Report struct {
 	Failures []Failure `json:"failures"`
 }
 
+// Empty reports whether the import got nowhere.
+func (r *Report) Empty() bool { return r.Namespaces == Counts{} && len(r.Failures) == 0 }
+
 // Counts are the entities of one type, by outcome.
 type Counts struct {
 	Added int `json:"added"`

@@ -86,7 +86,7 @@ func (s *source) children(ctx context.Context, parent []string) ([][]string, err
 	all, err := s.list(ctx, path)
 	// A catalog that does not nest may ignore the parent, and list the top level again.
 	return slices.DeleteFunc(all.Namespaces, func(levels []string) bool {
-		return len(levels) <= len(parent) || !slices.Equal(levels[:len(parent)], parent)
+		return len(levels) == len(parent) || !within(levels, parent)
 	}), err
 }
 

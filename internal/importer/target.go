@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -36,9 +38,29 @@ func post[T any](ctx context.Context, t target, path string, request T) error {
 	return err
 }
 
+// notDropped refuses a name that a deletion holds. Under --names yield the server would not, and
+// each import would bring back what was dropped here.
+func (t target) notDropped(ctx context.Context, p ledger.Path, entityTypes ...string) error {
+	query := url.Values{"state": {string(ledger.Deleted)}, "entity_type": entityTypes, "namespace": {strings.Join(p.Namespace, ".")}, "name": {p.Name}}
+	page, err := get[api.Deletions](ctx, t.Remote, "/api/v1/deletions?"+query.Encode())
+	for _, r := range page.Deletions {
+		if r.ActiveNameKey != "" && r.Name == p.Name && slices.Equal(r.Namespace, p.Namespace) {
+			return fmt.Errorf("it was dropped here, by deletion %s: restore or release that first", r.ID)
+		}
+	}
+	return err
+}
+
+func pathOf(levels []string) ledger.Path {
+	return ledger.Path{Namespace: levels[:len(levels)-1], Name: levels[len(levels)-1]}
+}
+
 // addNamespace creates a namespace. One that exists keeps its own properties.
 func (t target) addNamespace(ctx context.Context, levels []string, properties map[string]string) (outcome, error) {
 	if _, err := get[struct{}](ctx, t.Remote, namespacePath(levels)); !refused(err, http.StatusNotFound) {
+		return unchanged, err
+	}
+	if err := t.notDropped(ctx, pathOf(levels), catalog.NamespaceType); err != nil {
 		return unchanged, err
 	}
 	return added, post(ctx, t, "/v1/namespaces", struct {
@@ -69,7 +91,7 @@ func (t target) compare(ctx context.Context, kind metadata.Kind, p ledger.Path, 
 	here, err := get[catalog.Entry](ctx, t.Remote, api.TableRoute(p))
 	switch {
 	case refused(err, http.StatusNotFound):
-		return added, nil
+		return added, t.notDropped(ctx, p, string(metadata.Table), string(metadata.View))
 	case err != nil:
 		return unchanged, err
 	case here.MetadataFile == from.File:
