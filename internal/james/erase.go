@@ -30,9 +30,7 @@ type Erasure struct {
 type erasure struct {
 	// Nameless lists mailboxes of which James has left a name but no row.
 	Nameless []keyspace.ID `json:"nameless,omitempty"`
-	// Visited lists the mailboxes on which the user has had rights.
-	Visited []keyspace.ID `json:"visited,omitempty"`
-	Held    []ledger.ID   `json:"held,omitempty"`
+	Held     []ledger.ID   `json:"held,omitempty"`
 }
 
 // Erase deletes a user and purges that deletion now, with all of the user's
@@ -51,7 +49,7 @@ func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 	if err != nil {
 		return result, err
 	}
-	d.Erasure = &erasure{Visited: mailboxesOf(d.Grants)}
+	d.Erasure = &erasure{}
 	if err := m.findEarlier(ctx, a.user, d.Erasure, &result); err != nil {
 		return result, err
 	}
@@ -83,15 +81,9 @@ func (m *Mail) findEarlier(ctx context.Context, user string, e *erasure, result 
 			return err
 		case r.Held():
 			result.Held, e.Held = append(result.Held, r), append(e.Held, r.ID)
-			continue
-		case r.EntityType == UserType:
-			d, err := detailsOf(r)
-			if err != nil {
-				return err
-			}
-			e.Visited = append(e.Visited, mailboxesOf(d.Grants)...)
+		default:
+			result.Earlier = append(result.Earlier, r.ID)
 		}
-		result.Earlier = append(result.Earlier, r.ID)
 	}
 	return nil
 }
@@ -129,8 +121,8 @@ func (e *erasure) finish(ctx context.Context, s store.Store, c *cleanup.Cleaner,
 			return err
 		}
 	}
-	for i := 0; write && i < len(e.Visited); i++ {
-		if err := s.Unmention(ctx, e.Visited[i], user); err != nil {
+	if write {
+		if err := s.Unmention(ctx, user); err != nil {
 			return err
 		}
 	}
@@ -138,7 +130,7 @@ func (e *erasure) finish(ctx context.Context, s store.Store, c *cleanup.Cleaner,
 		c.Keep("deletions", "it was under a hold: unhold it, and erase the user again", string(id))
 	}
 	c.Note("Remains elsewhere: documents in the search index, copies in the Deleted Messages Vault, the JMAP change log and uploads, and mail in queues and repositories.")
-	c.Note("Remains in James: the account with its settings, and the keys of its quota counters. James's deleteData task removes the settings.")
+	c.Note("Remains in James: the account with its settings, the keys of its quota counters, and entries of others' ACLs that deny it rights. James's deleteData task removes the settings.")
 	c.Note("Blobs remain until reprieve mail gc, and mail that James itself deleted may remain until reprieve mail sweep.")
 	return nil
 }

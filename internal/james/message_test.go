@@ -87,7 +87,7 @@ func TestRestoreNeverReusesAUID(t *testing.T) {
 		r.Exec("UPDATE messagecounter SET nextuid = 2 WHERE mailboxid = ?", inbox.ID)
 		record, err := r.tryRestore(id, "")
 		if increment == 0 {
-			assert.ErrorContains(t, err, "--uid-increment")
+			assert.ErrorContains(t, err, "--mail-uid-increment")
 		} else if assert.NoError(t, err) {
 			assert.Equal(t, "INBOX/8", record.Restoration.Name)
 		}

@@ -83,6 +83,17 @@ func TestAttachmentWithAnOwnerSurvives(t *testing.T) {
 	})
 }
 
+func TestOldAttachmentSurvivesWhenNoRowSaysThatItIsShared(t *testing.T) {
+	onLayouts(t, []string{"3.9"}, func(t *testing.T, r *rig) {
+		old := []jamestest.Attachment{{ID: strings.Repeat("5e", 32)}}
+		first := r.Append(r.CreateMailbox(r.user, "A"), jamestest.Mail{Reuse: old})
+		second := r.Append(r.CreateMailbox(jamestest.NewUser(), "B"), jamestest.Mail{Reuse: old})
+		r.Exec("INSERT INTO attachmentv2 (idasuuid, id, message_id) VALUES (?, ?, ?)", keyspace.AttachmentKey(old[0].ID), old[0].ID, first.ID)
+		assert.Len(t, kept(r.purge(r.deleteMailbox(first.Mailbox)), "attachments"), 1)
+		r.whole(second)
+	})
+}
+
 func TestTwoPurgesThatShareMailLeaveNothing(t *testing.T) {
 	onMixed(t, func(t *testing.T, r *rig) {
 		before := r.Dump()

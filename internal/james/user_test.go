@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james/jamestest"
+	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
@@ -77,6 +79,10 @@ func (r *rig) mentions() []string {
 func TestErasureLeavesNoName(t *testing.T) {
 	eachLayout(t, func(t *testing.T, r *rig) {
 		r.Share(r.CreateMailbox(jamestest.NewUser(), "Team"), r.user, "lrw")
+		// Only the history names a user whose rights have ended.
+		former := r.CreateMailbox(jamestest.NewUser(), "Former team")
+		r.Share(former, r.user, "lr")
+		require.NoError(t, store.New(r.Session).Revoke(t.Context(), r.user, former.ID, time.Now()))
 		neighbour := r.neighbour()
 		tr := r.plant(neighbour)
 		r.restore(r.deleteMailbox(tr.child), "")

@@ -126,3 +126,10 @@ func (s *Server) Await(id string, state ledger.State) ledger.Record {
 		require.True(s.t, r.State.Active() && time.Now().Before(deadline), "deletion %s is %s, not %s: %s", id, r.State, state, r.LastError)
 	}
 }
+
+// For returns the same server for a subtest's requests and commands. It cannot restart the server.
+func (s *Server) For(t testing.TB) *Server {
+	sub := *s
+	sub.t, sub.process = t, nil
+	return &sub
+}

@@ -3,6 +3,7 @@ package cleanup
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
@@ -24,7 +25,17 @@ type use struct {
 const (
 	hasOwner     = "a user has uploaded it, and owns it"
 	otherMessage = "another message has it too"
+	mayBeShared  = "its id comes from its content, so other messages may have it too: reprieve mail sweep takes it if none does"
 )
+
+// contentID matches the ids that James gave until 2018, when equal attachments were one.
+var contentID = regexp.MustCompile(`^[0-9a-f]{40,}$`)
+
+// untraceable reports whether other messages can have an attachment with no row to say so.
+// The migration to James 3.7 keeps only one of an attachment's references.
+func (c *Cleaner) untraceable(a Attachment) bool {
+	return contentID.MatchString(a.ID) && c.store.Layout.Table("attachmentv2").Has("message_id")
+}
 
 // Attachments removes those of the attachments that have neither an owner nor
 // a message. The caller has seen that no message's own row lists them.
@@ -54,7 +65,11 @@ func (c *Cleaner) release(ctx context.Context, uses []use, leaving map[keyspace.
 	var gets, removals []keyspace.Statement
 	references := c.store.Layout.Table("attachmentmessageid")
 	for _, u := range uses {
-		attachments = append(attachments, u.Attachment)
+		if c.untraceable(u.Attachment) {
+			c.Keep("attachments", mayBeShared, u.Key.String())
+		} else {
+			attachments = append(attachments, u.Attachment)
+		}
 		if references != nil {
 			gets = append(gets, references.Get(map[string]any{"attachmentidasuuid": u.Key, "messageid": u.message.String()}))
 		}

@@ -72,13 +72,18 @@ func (c *Cleaner) findStrays(ctx context.Context, found *listing) error {
 		}
 	}
 	listed := len(found.messages)
-	for row, err := range c.store.Rows(ctx, keyspace.CQL(c.store.Layout.Table("imapuidtable").Select("messageid", "mailboxid", "threadid"))) {
-		if err != nil {
-			return err
-		}
+	table, columns := c.store.Layout.Table("imapuidtable"), "messageid, mailboxid"
+	if table.Has("threadid") {
+		columns += ", threadid"
+	}
+	err := c.store.Scanner(1, nil).Scan(ctx, table, columns, func(row keyspace.Row) error {
 		if c.doomed[row.ID("mailboxid")] {
 			found.messages = append(found.messages, Message{row.ID("messageid"), row.ID("threadid")})
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	found.messages = distinct(found.messages)
 	if strays := len(found.messages) - listed; strays > 0 {

@@ -63,7 +63,8 @@ type Cluster struct {
 	config  Config
 	level   gocql.Consistency
 	serial  gocql.Consistency
-	limiter *rate.Limiter
+	tls     *tls.Config   // nil without encryption
+	limiter *rate.Limiter // nil without a rate
 	opening singleflight.Group
 
 	mu        sync.Mutex
@@ -92,13 +93,15 @@ func New(config Config) (*Cluster, error) {
 		return nil, problem.Invalid.Errorf("%q is not a keyspace name: use up to 48 letters, digits and underscores", config.Keyspace)
 	case config.Rate < 0:
 		return nil, problem.Invalid.Errorf("the Cassandra rate is %d: give statements a second, or 0 for no limit", config.Rate)
-	case (config.CertFile == "") != (config.KeyFile == ""):
-		return nil, problem.Invalid.Errorf("a Cassandra client certificate and its key go together: give both or neither")
 	case config.Password != "" && config.Username == "":
 		return nil, problem.Invalid.Errorf("a Cassandra password is given without a user name")
 	}
 
-	c := &Cluster{config: config, serial: gocql.Serial, limiter: rate.NewLimiter(rate.Inf, 0)}
+	c := &Cluster{config: config, serial: gocql.Serial}
+	var err error
+	if c.tls, err = config.encryption(); err != nil {
+		return nil, err
+	}
 	if config.Rate > 0 {
 		c.limiter = rate.NewLimiter(rate.Limit(config.Rate), max(1, config.Rate/10))
 	}
@@ -226,14 +229,8 @@ func (c *Cluster) driverConfig() *gocql.ClusterConfig {
 	if c.config.Username != "" {
 		config.Authenticator = gocql.PasswordAuthenticator{Username: c.config.Username, Password: c.config.Password}
 	}
-	if c.config.TLS || c.config.CAFile != "" || c.config.CertFile != "" {
-		config.SslOpts = &gocql.SslOptions{
-			Config:                 &tls.Config{MinVersion: tls.VersionTLS12},
-			EnableHostVerification: true,
-			CaPath:                 c.config.CAFile,
-			CertPath:               c.config.CertFile,
-			KeyPath:                c.config.KeyFile,
-		}
+	if c.tls != nil {
+		config.SslOpts = &gocql.SslOptions{Config: c.tls, EnableHostVerification: true}
 	}
 	return config
 }

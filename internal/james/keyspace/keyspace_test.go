@@ -15,13 +15,16 @@ import (
 
 func TestBadConfigurationIsRefusedBeforeConnecting(t *testing.T) {
 	for want, change := range map[string]func(*keyspace.Config){
-		"no Cassandra host":   func(c *keyspace.Config) { c.Hosts = []string{" "} },
-		"not a keyspace name": func(c *keyspace.Config) { c.Keyspace = "mail; DROP" },
-		"rate is -1":          func(c *keyspace.Config) { c.Rate = -1 },
-		"give both":           func(c *keyspace.Config) { c.CertFile = "client.pem" },
-		"without a user":      func(c *keyspace.Config) { c.Password = "secret" },
-		"weaker read":         func(c *keyspace.Config) { c.Consistency = "one" },
-		"datacenter":          func(c *keyspace.Config) { c.Consistency = " local_quorum" },
+		"no Cassandra host":    func(c *keyspace.Config) { c.Hosts = []string{" "} },
+		"not a keyspace name":  func(c *keyspace.Config) { c.Keyspace = "mail; DROP" },
+		"rate is -1":           func(c *keyspace.Config) { c.Rate = -1 },
+		"give both":            func(c *keyspace.Config) { c.CertFile = "client.pem" },
+		"no_such.pem":          func(c *keyspace.Config) { c.CAFile = "no_such.pem" },
+		"holds no certificate": func(c *keyspace.Config) { c.CAFile = "tls.go" },
+		"client certificate:":  func(c *keyspace.Config) { c.CertFile, c.KeyFile = "tls.go", "tls.go" },
+		"without a user":       func(c *keyspace.Config) { c.Password = "secret" },
+		"weaker read":          func(c *keyspace.Config) { c.Consistency = "one" },
+		"datacenter":           func(c *keyspace.Config) { c.Consistency = " local_quorum" },
 	} {
 		config := keyspace.Config{Hosts: []string{"127.0.0.1:1"}, Keyspace: " Apache_James "}
 		_, err := keyspace.New(config)

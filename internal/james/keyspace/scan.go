@@ -17,9 +17,6 @@ const (
 	smallTable  = 500
 	scanRanges  = 128
 	scanWorkers = 4
-	// A page costs Cassandra far more than a read by key, so each
-	// rowsPerStatement of its rows count against the rate as one statement.
-	rowsPerStatement = 25
 
 	readAttempts = 3
 	readBackoff  = 200 * time.Millisecond
@@ -87,7 +84,7 @@ func (s *Scanner) Scan(ctx context.Context, t *Table, selection string, visit fu
 	}
 	if len(rows) < smallTable {
 		for _, row := range rows {
-			if err := s.deliver(ctx, row, visit); err != nil {
+			if err := s.deliver(row, visit); err != nil {
 				return err
 			}
 		}
@@ -98,7 +95,7 @@ func (s *Scanner) Scan(ctx context.Context, t *Table, selection string, visit fu
 	read := func(ctx context.Context, st Statement, ranges int) error {
 		for row, err := range s.Rows(ctx, st) {
 			if err == nil {
-				err = s.deliver(ctx, row, visit)
+				err = s.deliver(row, visit)
 			}
 			if err != nil {
 				return err
@@ -126,15 +123,10 @@ func (s *Scanner) Scan(ctx context.Context, t *Table, selection string, visit fu
 	return group.Wait()
 }
 
-func (s *Scanner) deliver(ctx context.Context, row Row, visit func(Row) error) error {
+func (s *Scanner) deliver(row Row, visit func(Row) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.progress.Rows++
-	if s.progress.Rows%rowsPerStatement == 0 {
-		if err := s.cluster.limiter.Wait(ctx); err != nil {
-			return err
-		}
-	}
 	return visit(row)
 }
 

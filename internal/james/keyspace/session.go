@@ -13,7 +13,12 @@ import (
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
-const pageSize = 1000
+const (
+	pageSize = 1000
+	// A page costs Cassandra far more than a read by key, so each
+	// rowsPerStatement of its rows count against the rate as one statement.
+	rowsPerStatement = 25
+)
 
 // A Statement is CQL with its values. Table and column names come from a
 // [Layout]; everything else travels as a value.
@@ -124,10 +129,8 @@ func (s *Session) Rows(ctx context.Context, st Statement) iter.Seq2[Row, error] 
 }
 
 func (s *Session) page(ctx context.Context, st Statement, state []byte) (rows []Row, next []byte, err error) {
-	for i := 0; s.background && i <= st.extra; i++ {
-		if err := s.cluster.limiter.Wait(ctx); err != nil {
-			return nil, nil, err
-		}
+	if err := s.pace(ctx, 1+st.extra); err != nil {
+		return nil, nil, err
 	}
 	send := func() error {
 		if ctx.Err() != nil {
@@ -152,7 +155,18 @@ func (s *Session) page(ctx context.Context, st Statement, state []byte) (rows []
 	if err != nil {
 		return nil, nil, classify(ctx, st, err)
 	}
-	return rows, next, nil
+	return rows, next, s.pace(ctx, len(rows)/rowsPerStatement)
+}
+
+// pace makes background work wait until the rate allows so many statements.
+func (s *Session) pace(ctx context.Context, statements int) error {
+	limiter := s.cluster.limiter
+	for ; s.background && limiter != nil && statements > 0; statements -= limiter.Burst() {
+		if err := limiter.WaitN(ctx, min(statements, limiter.Burst())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // classify tells a statement that Cassandra will never take from a failure

@@ -145,15 +145,43 @@ func (s Store) logChange(ctx context.Context, mailbox keyspace.ID, user string, 
 	return errBusyACL
 }
 
-// Unmention takes a user's name out of the history of a mailbox's ACL, unless
-// the user has rights again.
-func (s Store) Unmention(ctx context.Context, mailbox keyspace.ID, user string) error {
+// Unmention takes a user's name out of the history of every ACL in which the user
+// has no rights now. Nothing leads to rights that have ended, so it scans for them.
+func (s Store) Unmention(ctx context.Context, user string) error {
+	table := s.Layout.Table("eventstore")
+	if table == nil {
+		return nil
+	}
+	mailboxes := map[keyspace.ID]bool{}
+	err := s.Scanner(1, nil).Scan(ctx, table, "aggregateid, event", func(row keyspace.Row) error {
+		var event aclEvent
+		if json.Unmarshal(row.Cell("event"), &event) == nil && event.mentions(user) {
+			mailboxes[row.ID("aggregateid")] = true
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for mailbox := range mailboxes {
+		if err := s.unmention(ctx, mailbox, user); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e aclEvent) mentions(user string) bool {
+	return e.Diff.Old.Entries[user] != nil || e.Diff.New.Entries[user] != nil
+}
+
+func (s Store) unmention(ctx context.Context, mailbox keyspace.ID, user string) error {
 	events, _, err := s.history(ctx, mailbox)
 	if err != nil || len(events) == 0 || events[len(events)-1].Diff.New.Entries[user] != nil {
 		return err
 	}
 	for _, event := range events {
-		if event.Diff.Old.Entries[user] == nil && event.Diff.New.Entries[user] == nil {
+		if !event.mentions(user) {
 			continue
 		}
 		event.Diff.Old, event.Diff.New = event.Diff.Old.with(user, nil), event.Diff.New.with(user, nil)

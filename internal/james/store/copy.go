@@ -188,7 +188,7 @@ func (s Store) Allocate(ctx context.Context, mailbox keyspace.ID, n, increment i
 		return 0, 0, err
 	}
 	if uid = last - n + 1 + increment; uid <= highest.Int("uid") {
-		return 0, 0, problem.Conflict.Errorf("the mailbox's next UID is %d, yet it has UID %d: if James sets uid.modseq.increment, give --uid-increment the same value",
+		return 0, 0, problem.Conflict.Errorf("the mailbox's next UID is %d, yet it has UID %d: if James sets uid.modseq.increment, give --mail-uid-increment the same value",
 			uid, highest.Int("uid"))
 	}
 	modSeq, err = s.advance(ctx, "modseq", "nextmodseq", mailbox, 1)
