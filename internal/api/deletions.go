@@ -41,11 +41,12 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r)
 	f := ledger.Filter{
 		States:      oneOf(q, "state", ledger.States),
-		EntityTypes: VisibleTypes(r.Context(), q.words("entity_type")),
+		EntityTypes: a.entityTypes(r.Context(), q),
 		Namespace:   strings.ReplaceAll(q.text("namespace"), levelSeparator, "."),
 		Name:        q.text("name"), Search: q.text("search"), DeletedBy: q.text("deleted_by"),
-		Since: q.time("since", a.ledger.Now()), Until: q.time("until", a.ledger.Now()), Page: q.page(),
+		Page: q.page(),
 	}
+	f.Since, f.Until = q.period(a.ledger.Now())
 	if err := q.done(); err != nil {
 		return err
 	}
@@ -59,9 +60,10 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 func (a *api) audit(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r)
 	f := ledger.EventFilter{
-		EntityTypes: VisibleTypes(r.Context(), q.words("entity_type")), Types: oneOf(q, "event_type", ledger.EventTypes), Actor: q.text("actor"),
-		Since: q.time("since", a.ledger.Now()), Until: q.time("until", a.ledger.Now()), Page: q.page(),
+		EntityTypes: a.entityTypes(r.Context(), q), Types: oneOf(q, "event_type", ledger.EventTypes), Actor: q.text("actor"),
+		Page: q.page(),
 	}
+	f.Since, f.Until = q.period(a.ledger.Now())
 	typed := q.text("deletion_id")
 	err := q.done()
 	if err == nil && typed != "" {

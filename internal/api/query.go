@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/web"
 	"github.com/reprieve-project/reprieve/internal/when"
 )
 
@@ -42,6 +43,28 @@ func (q *query) done() error {
 	return q.err
 }
 
+type handler = func(http.ResponseWriter, *http.Request) error
+
+// noQuery refuses all parameters: "?dry_run=true" must not be ignored, nor "?files=false", which belongs in a body.
+func noQuery(next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := readQuery(r).done(); err != nil {
+			return err
+		}
+		return next(w, r)
+	}
+}
+
+// noInput refuses the fields of a body too.
+func noInput(next handler) handler {
+	return noQuery(func(w http.ResponseWriter, r *http.Request) error {
+		if _, err := web.Options[struct{}](r); err != nil {
+			return err
+		}
+		return next(w, r)
+	})
+}
+
 func (q *query) text(name string) string {
 	values := q.unread[name]
 	delete(q.unread, name)
@@ -69,6 +92,15 @@ func oneOf[T ~string](q *query, name string, known []T) (chosen []T) {
 		chosen = append(chosen, known[i])
 	}
 	return chosen
+}
+
+// period reads since and until.
+func (q *query) period(now time.Time) (since, until time.Time) {
+	since, until = q.time("since", now), q.time("until", now)
+	if !until.IsZero() && since.After(until) {
+		q.fail("since (%s) is later than until (%s), so nothing can match", since.Format(time.RFC3339), until.Format(time.RFC3339))
+	}
+	return since, until
 }
 
 // time reads a time, in UTC unless it has a zone, or a duration before now.

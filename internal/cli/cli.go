@@ -102,6 +102,7 @@ func Root(version string) *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "reprieve %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	})
+	completeChoices(root)
 	return root
 }
 

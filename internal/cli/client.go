@@ -3,11 +3,15 @@ package cli
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +25,9 @@ type client struct {
 	out    io.Writer
 	server string
 	token  string
+	caFile string
 	json   bool
+	http   *http.Client
 	// revision, unless it is 0, is sent as If-Match.
 	revision int64
 }
@@ -31,12 +37,36 @@ func remote(cmd *cobra.Command, run func(c *client, args []string) error) *cobra
 	c := &client{}
 	cmd.Flags().StringVar(&c.server, "server", "http://"+defaultListen, "the server's `URL`")
 	cmd.Flags().StringVar(&c.token, "token", "", "a bearer `token`; REPRIEVE_TOKEN keeps it out of the process list")
+	cmd.Flags().StringVar(&c.caFile, "ca-file", "", "trust the certificates in this PEM `file`, in place of the system's")
 	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c.ctx, c.out = cmd.Context(), cmd.OutOrStdout()
+		if err := c.connect(); err != nil {
+			return err
+		}
 		return run(c, args)
 	}
+	completeIDs(cmd, c)
 	return cmd
+}
+
+func (c *client) connect() error {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 16
+	// To follow a redirect would turn a POST into a GET.
+	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	if c.caFile == "" {
+		return nil
+	}
+	pem, err := os.ReadFile(c.caFile)
+	if err != nil {
+		return fmt.Errorf("--ca-file: %w", err)
+	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("--ca-file: %s holds no PEM certificate", c.caFile)
+	}
+	return nil
 }
 
 // none is the body of a request that has none.
@@ -66,8 +96,10 @@ func send[B any](c *client, method, path string, body B) (*http.Response, error)
 	if c.revision != 0 {
 		req.Header.Set("If-Match", fmt.Sprintf(`"%d"`, c.revision))
 	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
+	resp, err := c.http.Do(req)
+	if untrusted := new(tls.CertificateVerificationError); errors.As(err, &untrusted) {
+		return nil, fmt.Errorf("cannot trust the server at %s (--ca-file names a private authority): %w", base.Redacted(), untrusted.Err)
+	} else if err != nil {
 		return nil, fmt.Errorf("no answer from the server at %s (--server names another): %w", base.Redacted(), err)
 	}
 	if resp.StatusCode < http.StatusMultipleChoices {

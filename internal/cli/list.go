@@ -134,7 +134,7 @@ func listCommand() *cobra.Command {
 		})
 	})
 	f.flags(cmd.Flags())
-	cmd.Flags().StringSliceVar(&states, "state", nil, "only this `state`: deleted, purging, restored or purged")
+	cmd.Flags().StringSliceVar(&states, "state", nil, "only these states: `deleted|purging|restored|purged`")
 	cmd.Flags().UintVar(&limit, "limit", 100, "list at most this `number`; 0 lists all")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the ids")
 	return cmd

@@ -35,6 +35,7 @@ func serveCommand() *cobra.Command {
 			if c.Log, err = logger(cmd.ErrOrStderr(), format, level); err != nil {
 				return err
 			}
+			c.Version = cmd.Root().Version
 			s, err := server.Open(cmd.Context(), c)
 			if err != nil {
 				return err

@@ -26,9 +26,10 @@ var Schemas = []sqldb.Schema{ledger.Schema, catalog.Schema, auth.Schema}
 // Config is the settings of a server.
 type Config struct {
 	Database
-	Listen string
-	TLS    TLS
-	Auth   auth.Config
+	Version string
+	Listen  string
+	TLS     TLS
+	Auth    auth.Config
 	// Warehouse.Root is empty for a folder in Data.
 	Warehouse warehouse.Config
 	Mail      Mail

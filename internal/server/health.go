@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/metrics"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/web"
 )
@@ -28,4 +29,10 @@ func (s *Server) healthRoutes() []web.Route {
 			return ok(w, r)
 		}},
 	}
+}
+
+func (s *Server) openMetrics(context.Context) error {
+	m := metrics.New(s.ledger, s.config.Version, s.config.Log)
+	s.web.Observe, s.Routes = m.Observe, append(s.Routes, m.Route())
+	return nil
 }

@@ -1,0 +1,918 @@
+openapi: 3.0.3
+info:
+  title: Reprieve
+  version: "1"
+  description: |
+    Deletions, their history, policy, tokens and mail. The Iceberg REST protocol under `/v1` has its own specification.
+
+    `x-role` is the least role that an operation needs. An unknown query parameter or body field is refused with 400.
+    Responses may gain fields. Every response has an `X-Request-Id`, which is the request's own if it sent one.
+  license: {name: Apache-2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
+security:
+  - bearer: []
+  - {}
+tags:
+  - {name: deletions}
+  - {name: operations}
+  - {name: policy}
+  - {name: tables}
+  - {name: access}
+  - {name: mail, description: "Without a keyspace, each answers 409."}
+
+paths:
+  /api/v1/deletions:
+    get:
+      operationId: listDeletions
+      summary: List deletions, newest first
+      description: Only an admin sees those of mail.
+      tags: [deletions]
+      x-role: reader
+      parameters:
+        - {name: state, in: query, schema: {type: array, items: {$ref: "#/components/schemas/State"}}}
+        - $ref: "#/components/parameters/EntityTypes"
+        - {name: namespace, in: query, schema: {type: string}, description: "With dots. Picks the namespace and all that is nested in it. For mail, the user."}
+        - {name: name, in: query, schema: {type: string}}
+        - {name: search, in: query, schema: {type: string}, description: "Part of the dotted name, in any case."}
+        - {name: deleted_by, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Until"
+        - $ref: "#/components/parameters/PageSize"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/Deletions"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getDeletion
+      summary: Show a deletion, and what it holds
+      tags: [deletions]
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/events:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listDeletionEvents
+      summary: List all of a deletion's events, oldest first
+      tags: [deletions]
+      x-role: reader
+      responses:
+        "200": {description: The events, content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/plan:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: planPurge
+      summary: Show what a purge would remove and keep
+      tags: [deletions]
+      x-role: reader
+      parameters:
+        - {name: files, in: query, schema: {type: boolean}, description: As in the body of a purge.}
+      responses:
+        "200": {description: The receipt that a purge would give now, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/recoverability:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getRecoverability
+      summary: Look at the data, and say whether it would come back whole
+      tags: [deletions]
+      x-role: reader
+      responses:
+        "200": {description: The verdict, content: {application/json: {schema: {$ref: "#/components/schemas/Recoverability"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/restore:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
+    post:
+      operationId: restore
+      summary: Bring back what a deletion took
+      description: |
+        A writer restores what they dropped or own, unless it is held. Repeating a finished restore changes nothing and
+        answers 200. The answer is 409 if the name is taken, the parent is gone or files are missing, and 410 once a purge has begun.
+      tags: [deletions]
+      x-role: writer
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RestoreRequest"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/release:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
+    post:
+      operationId: release
+      summary: Free the name that a deletion reserves
+      tags: [deletions]
+      x-role: writer
+      responses:
+        "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/purge:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
+    post:
+      operationId: purge
+      summary: End the retention now, which cannot be undone
+      description: With `files`, a purged deletion's kept files are purged as a new deletion, which is the one returned.
+      tags: [deletions]
+      x-role: admin
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PurgeRequest"}}}}
+      responses:
+        "202": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/hold:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
+    post:
+      operationId: hold
+      summary: Keep a deletion from being purged, for a reason that must be given
+      tags: [deletions]
+      x-role: admin
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
+      responses:
+        "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/unhold:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
+    post:
+      operationId: unhold
+      summary: End a hold; an overdue purge then starts
+      tags: [deletions]
+      x-role: admin
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
+      responses:
+        "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/extend:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
+    post:
+      operationId: extend
+      summary: Move a deadline later
+      tags: [deletions]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Extension"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/retry:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
+    post:
+      operationId: retry
+      summary: Redeliver a deletion's dead letters
+      tags: [deletions]
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/events:
+    get:
+      operationId: listEvents
+      summary: List the audit trail, oldest first
+      description: Only an admin sees the events of mail.
+      tags: [deletions]
+      x-role: reader
+      parameters:
+        - {name: deletion_id, in: query, schema: {type: string}}
+        - {name: event_type, in: query, schema: {type: array, items: {$ref: "#/components/schemas/EventType"}}}
+        - $ref: "#/components/parameters/EntityTypes"
+        - {name: actor, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Until"
+        - $ref: "#/components/parameters/PageSize"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      summary: Show the ledger at a glance
+      tags: [operations]
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/pause:
+    post:
+      operationId: pause
+      summary: Stop all destruction, on every replica
+      tags: [operations]
+      x-role: admin
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/resume:
+    post:
+      operationId: resume
+      summary: End a pause
+      tags: [operations]
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/check:
+    get:
+      operationId: check
+      summary: Audit the ledger against the rows, and change nothing
+      tags: [operations]
+      x-role: admin
+      responses:
+        "200": {description: The findings, content: {application/json: {schema: {$ref: "#/components/schemas/Check"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/dead-letters:
+    get:
+      operationId: listDeadLetters
+      summary: List the purges and webhooks that have run out of attempts
+      tags: [operations]
+      x-role: admin
+      responses:
+        "200": {description: The dead letters, content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetters"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/dead-letters/retry:
+    post:
+      operationId: retryAll
+      summary: Redeliver every dead letter
+      tags: [operations]
+      x-role: admin
+      responses:
+        "200": {description: The deletions that had one, content: {application/json: {schema: {$ref: "#/components/schemas/Retried"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      summary: Fetch this document
+      tags: [operations]
+      x-role: anyone
+      security: []
+      responses:
+        "200": {description: This document, content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/policy:
+    get:
+      operationId: getPolicy
+      summary: Show the defaults and the rules
+      tags: [policy]
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/policy/rules:
+    put:
+      operationId: setRule
+      summary: Add a rule, in place of any with the same patterns
+      description: It moves no existing deadline.
+      tags: [policy]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Rule"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeRule
+      summary: Remove the rule that has these patterns
+      tags: [policy]
+      x-role: admin
+      parameters:
+        - {name: namespace, in: query, schema: {type: string, default: "*"}}
+        - {name: name, in: query, schema: {type: string, default: "*"}}
+        - {name: entity_type, in: query, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/tables/{table}:
+    parameters: [{$ref: "#/components/parameters/Namespace"}, {$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: getEntry
+      summary: Show the owner, tags and columns of a live table or view
+      tags: [tables]
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: label
+      summary: Change the owner and the tags
+      description: A writer cannot take a table from its owner.
+      tags: [tables]
+      x-role: writer
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Labels"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/namespaces/{namespace}/tables/{table}/adopt:
+    parameters: [{$ref: "#/components/parameters/Namespace"}, {$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: adopt
+      summary: Let a purge remove the files of a registered table
+      tags: [tables]
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/whoami:
+    get:
+      operationId: whoami
+      summary: Show the caller's name and role
+      tags: [access]
+      x-role: reader
+      responses:
+        "200": {description: The caller, content: {application/json: {schema: {$ref: "#/components/schemas/Principal"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tokens:
+    get:
+      operationId: listTokens
+      summary: List the tokens, without their secrets
+      tags: [access]
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Tokens"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createToken
+      summary: Create a token
+      tags: [access]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TokenRequest"}}}}
+      responses:
+        "201": {description: "The token, with its secret", content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tokens/{token}:
+    delete:
+      operationId: revokeToken
+      summary: Revoke one token, or all that have a name
+      description: The answer takes a second. By then no replica accepts them, or their sessions.
+      tags: [access]
+      x-role: admin
+      parameters:
+        - {name: token, in: path, required: true, schema: {type: string}, description: A token's id or name.}
+      responses:
+        "200": {$ref: "#/components/responses/Tokens"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/mail/mailboxes:
+    get:
+      operationId: listMailboxes
+      summary: List a user's live mailboxes
+      tags: [mail]
+      x-role: admin
+      parameters:
+        - {name: user, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {description: The mailboxes, content: {application/json: {schema: {$ref: "#/components/schemas/Mailboxes"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/messages:
+    get:
+      operationId: listMessages
+      summary: List a mailbox's messages, lowest UID first
+      tags: [mail]
+      x-role: admin
+      parameters:
+        - {name: user, in: query, required: true, schema: {type: string}}
+        - {name: mailbox, in: query, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/PageSize"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/delete-mailbox:
+    post:
+      operationId: deleteMailbox
+      summary: Delete a mailbox and its children, restorably
+      tags: [mail]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/MailMailbox"}}}}
+      responses:
+        "200": {description: The deletion, content: {application/json: {schema: {$ref: "#/components/schemas/Deletion"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/delete-messages:
+    post:
+      operationId: deleteMessages
+      summary: Delete messages, restorably, as one deletion each
+      tags: [mail]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/MailMessages"}}}}
+      responses:
+        "200": {description: The deletions, content: {application/json: {schema: {$ref: "#/components/schemas/Deletions"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/delete-user:
+    post:
+      operationId: deleteUser
+      summary: Delete a user's mailboxes and rights, restorably
+      tags: [mail]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/MailUser"}}}}
+      responses:
+        "200": {description: The deletion, content: {application/json: {schema: {$ref: "#/components/schemas/Deletion"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/erase-user:
+    post:
+      operationId: eraseUser
+      summary: Purge a user's mail now, and blank their names in the ledger
+      tags: [mail]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/MailUser"}}}}
+      responses:
+        "202": {description: The erasure has begun, content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/check:
+    post:
+      operationId: checkMail
+      summary: Count dangling rows and damaged mail, and change nothing
+      tags: [mail]
+      x-role: admin
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/MailCheckRequest"}}}}
+      responses:
+        "200":
+          description: The report
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/MailCheck"}}
+            application/jsonl: &lines
+              schema:
+                type: string
+                description: "If Accept asks for it: lines of {progress}, and a last one of {report} or {error}."
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/sweep:
+    post:
+      operationId: sweepMail
+      summary: Record dangling rows as deletions, to be purged at their deadline
+      tags: [mail]
+      x-role: admin
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/SweepRequest"}}}}
+      responses:
+        "200":
+          description: The report
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Sweep"}}
+            application/jsonl: *lines
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/mail/gc:
+    post:
+      operationId: collectBlobs
+      summary: Remove the blobs that nothing refers to
+      tags: [mail]
+      x-role: admin
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/CollectRequest"}}}}
+      responses:
+        "200":
+          description: The report
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Collection"}}
+            application/jsonl: *lines
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: "A token from `reprieve token create`, or a JWT from the identity provider."}
+
+  parameters:
+    ID: {name: id, in: path, required: true, schema: {type: string}, description: "A deletion's id, in any case. A name is refused with the ids that it could mean."}
+    IfMatch: {name: If-Match, in: header, schema: {type: string}, description: "The deletion's ETag. If it has changed since, the answer is 412."}
+    Namespace: {name: namespace, in: path, required: true, schema: {type: string}, description: "Its levels, parted by %1F."}
+    Table: {name: table, in: path, required: true, schema: {type: string}}
+    EntityTypes: {name: entity_type, in: query, schema: {type: array, items: {type: string, example: table}}}
+    Since: {name: since, in: query, schema: {type: string, example: 15m}, description: "A time, in UTC unless it has a zone, or a duration before now. Included."}
+    Until: {name: until, in: query, schema: {type: string, example: "2126-03-01T14:30:00Z"}, description: "As since. A date alone is the start of that day."}
+    PageSize: {name: page_size, in: query, schema: {type: integer, minimum: 1, default: 100}, description: "A page holds at most 1,000."}
+    PageToken: {name: page_token, in: query, schema: {type: string}, description: The last page's next_page_token.}
+
+  requestBodies:
+    Reason: {content: {application/json: {schema: {$ref: "#/components/schemas/Reason"}}}}
+
+  responses:
+    Deletion:
+      description: The deletion as it now is
+      headers:
+        ETag: {required: true, schema: {type: string}, description: "The revision, in quotes."}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Deletion"}}}
+    Status: {description: The ledger at a glance, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+    Policy: {description: The policy now in force, content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
+    Entry: {description: The table or view, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
+    Tokens: {description: "The tokens, oldest first", content: {application/json: {schema: {$ref: "#/components/schemas/Tokens"}}}}
+    Error:
+      description: |
+        400 bad input, 401 no valid token, 403 not allowed, 404 unknown, 409 something else must change first, 410 too late,
+        412 stale If-Match, 413 body over 32 MiB, 503 a backend is down and nothing changed, 504 the change may or may not have been made.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [message, type, code]
+          properties: {message: {type: string}, type: {type: string}, code: {type: integer}}
+    Time: {type: string, format: date-time}
+    Duration: {type: string, example: 14d, description: "Such as 90s, 36h or 14d."}
+    Count: {type: integer, format: int64}
+    Texts: {type: array, items: {type: string}}
+    OptionalText: {type: string, nullable: true}
+    State: {type: string, enum: [DELETED, PURGING, RESTORED, PURGED]}
+    EventType:
+      type: string
+      enum: [DELETED, HIDDEN, RESTORE_STARTED, UNDO_STARTED, RESTORE_ABANDONED, RESTORED, NAME_RELEASED, NAME_YIELDED, HELD, UNHELD,
+        EXTENDED, PURGE_STARTED, CLEANUP_FAILED, RETRIED, PURGED, FILES_ORDERED, ERASED]
+    Role: {type: string, enum: [reader, writer, admin]}
+
+    Deletion:
+      type: object
+      description: Only getDeletion gives facts, and the owner, tags, columns and versions of an active deletion of a table or a view.
+      required: [deletion_id, entity_type, entity_id, entity_version, parent_id, namespace, name, state, pending, revision, active_name_key,
+        deleted_at, retention_expires_at, deleted_by, request_id, correlation_id, hold_reason, purge_requested, purge_files, files_ordered,
+        cleanup_status, purge_job_id, last_error]
+      properties:
+        deletion_id: {type: string}
+        entity_type: {type: string}
+        entity_id: {type: string}
+        entity_version: {$ref: "#/components/schemas/Count"}
+        parent_id: {$ref: "#/components/schemas/OptionalText"}
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        pending: {type: string, nullable: true, enum: [HIDE, RESTORE, null], description: "A step that is under way, and bars other changes."}
+        revision: {$ref: "#/components/schemas/Count"}
+        active_name_key: {type: string, nullable: true, description: Set while the name is reserved.}
+        deleted_at: {$ref: "#/components/schemas/Time"}
+        retention_expires_at: {$ref: "#/components/schemas/Time"}
+        deleted_by: {type: string}
+        request_id: {type: string}
+        correlation_id: {$ref: "#/components/schemas/OptionalText"}
+        hold_reason: {type: string, nullable: true, description: Set while the deletion is held.}
+        purge_requested: {type: boolean, description: What the drop asked for.}
+        purge_files: {type: boolean, description: Whether the purge removes the files.}
+        files_ordered: {type: boolean, description: Whether an admin chose purge_files.}
+        cleanup_status: {type: string, nullable: true, enum: [PENDING, RUNNING, FAILED, SUCCEEDED, null]}
+        purge_job_id: {$ref: "#/components/schemas/OptionalText"}
+        last_error: {$ref: "#/components/schemas/OptionalText"}
+        purge_started_at: {$ref: "#/components/schemas/Time"}
+        ended_at: {$ref: "#/components/schemas/Time"}
+        receipt: {$ref: "#/components/schemas/Receipt"}
+        restoration:
+          type: object
+          required: [namespace, name]
+          properties:
+            namespace: {$ref: "#/components/schemas/Texts"}
+            name: {type: string}
+            replaced: {type: string, description: The deletion of what had the name.}
+            forced: {type: boolean}
+            note: {type: string}
+        follows: {type: string, description: The earlier deletion whose kept files this one purges.}
+        followed_by: {type: string}
+        erased: {type: boolean, description: "The names are blanked, or will be when the deletion ends."}
+        facts:
+          type: array
+          items: {type: object, required: [label, value], properties: {label: {type: string}, value: {type: string}}}
+        owner: {$ref: "#/components/schemas/OptionalText"}
+        tags: {$ref: "#/components/schemas/Texts"}
+        columns: {$ref: "#/components/schemas/Columns"}
+        versions: {$ref: "#/components/schemas/Versions"}
+    Deletions:
+      type: object
+      required: [deletions, next_page_token]
+      properties:
+        deletions: {type: array, items: {$ref: "#/components/schemas/Deletion"}}
+        next_page_token: {$ref: "#/components/schemas/OptionalText"}
+    Events:
+      type: object
+      required: [events, next_page_token]
+      properties:
+        events:
+          type: array
+          items:
+            type: object
+            required: [event_id, deletion_id, revision, event_type, entity_type, prior_state, new_state, actor, request_id, correlation_id, reason, occurred_at]
+            properties:
+              event_id: {type: string}
+              deletion_id: {type: string}
+              revision: {$ref: "#/components/schemas/Count"}
+              event_type: {$ref: "#/components/schemas/EventType"}
+              entity_type: {type: string}
+              prior_state: {type: string, nullable: true, enum: [DELETED, PURGING, RESTORED, PURGED, null]}
+              new_state: {$ref: "#/components/schemas/State"}
+              actor: {type: string}
+              request_id: {$ref: "#/components/schemas/OptionalText"}
+              correlation_id: {$ref: "#/components/schemas/OptionalText"}
+              reason: {$ref: "#/components/schemas/OptionalText"}
+              occurred_at: {$ref: "#/components/schemas/Time"}
+        next_page_token: {$ref: "#/components/schemas/OptionalText"}
+    Receipt:
+      type: object
+      description: Final once the state is PURGED, and progress until then.
+      required: [removed, kept, notes]
+      properties: &receipt
+        removed:
+          type: array
+          items:
+            type: object
+            required: [what, unit, count, bytes]
+            properties: &tally
+              what: {type: string}
+              unit: {type: string, enum: [files, rows]}
+              count: {$ref: "#/components/schemas/Count"}
+              bytes: {$ref: "#/components/schemas/Count"}
+        kept:
+          type: array
+          items:
+            type: object
+            required: [what, unit, count, bytes, reason]
+            properties:
+              <<: *tally
+              reason: {type: string}
+              examples: {$ref: "#/components/schemas/Texts"}
+        notes: {$ref: "#/components/schemas/Texts"}
+        expected: {type: integer, format: int64, description: How many items a running purge expects to remove.}
+    Recoverability:
+      type: object
+      required: [recoverable]
+      properties: {recoverable: {type: boolean}, reason: {type: string}}
+    RestoreRequest:
+      type: object
+      properties:
+        name: {type: string}
+        namespace: {$ref: "#/components/schemas/Texts"}
+        force: {type: boolean, description: Restore even if files are missing.}
+        replace: {type: boolean, description: "Drop whatever has the name, restorably and in the same transaction."}
+    PurgeRequest:
+      type: object
+      properties:
+        files: {type: boolean, description: "Remove a table's files, or keep them. The default was fixed at the drop."}
+        reason: {type: string}
+    Reason:
+      type: object
+      properties: {reason: {type: string, description: "Up to 2,000 bytes."}}
+    Extension:
+      type: object
+      description: Takes either until or by.
+      properties:
+        until: {$ref: "#/components/schemas/Time"}
+        by: {$ref: "#/components/schemas/Duration"}
+        reason: {type: string}
+
+    Status:
+      type: object
+      required: [now, paused, deletions, backlog, dead_letters]
+      properties:
+        now: {$ref: "#/components/schemas/Time"}
+        paused: {type: boolean}
+        pause:
+          type: object
+          required: [paused_at, paused_by, reason]
+          properties: {paused_at: {$ref: "#/components/schemas/Time"}, paused_by: {type: string}, reason: {type: string}}
+        deletions: {type: object, additionalProperties: {$ref: "#/components/schemas/Count"}, description: By state.}
+        backlog: {type: integer, format: int64, description: Purges that are due or running.}
+        oldest_overdue: {$ref: "#/components/schemas/Time"}
+        dead_letters: {$ref: "#/components/schemas/Count"}
+    Check:
+      type: object
+      required: [findings, deletions, kept]
+      properties:
+        findings:
+          type: array
+          items: {type: object, required: [problem, subject], properties: {problem: {type: string}, subject: {type: string}}}
+        deletions: {$ref: "#/components/schemas/Count"}
+        kept:
+          type: object
+          description: The files that finished purges have kept.
+          required: [deletions, files, bytes]
+          properties:
+            deletions: {$ref: "#/components/schemas/Count"}
+            files: {$ref: "#/components/schemas/Count"}
+            bytes: {$ref: "#/components/schemas/Count"}
+    DeadLetters:
+      type: object
+      required: [dead_letters]
+      properties:
+        dead_letters:
+          type: array
+          items:
+            type: object
+            required: [delivery_id, listener, deletion_id, revision, attempt, failures, last_error]
+            properties:
+              delivery_id: {type: string}
+              listener: {type: string}
+              deletion_id: {type: string}
+              revision: {$ref: "#/components/schemas/Count"}
+              attempt: {$ref: "#/components/schemas/Count"}
+              failures: {$ref: "#/components/schemas/Count"}
+              last_error: {type: string}
+    Retried:
+      type: object
+      required: [deletion_ids]
+      properties: {deletion_ids: {$ref: "#/components/schemas/Texts"}}
+
+    Policy:
+      type: object
+      required: [defaults, rules]
+      properties:
+        defaults:
+          type: object
+          required: [retention, names, purge_files, client_gc]
+          properties: &terms
+            retention: {$ref: "#/components/schemas/Duration"}
+            names: {type: string, enum: [reserve, yield]}
+            purge_files: {type: string, enum: [requested, always]}
+            client_gc: {type: string, enum: [allow, deny]}
+        rules: {type: array, items: {$ref: "#/components/schemas/Rule"}, description: A later one wins.}
+    Rule:
+      type: object
+      properties:
+        namespace: {type: string, description: "A pattern, in which * is any text and ? one character."}
+        name: {type: string, description: A pattern.}
+        entity_type: {type: string}
+        <<: *terms
+
+    Entry:
+      type: object
+      required: [namespace, name, entity_type, entity_id, entity_version, uuid, metadata_location, owns_files, owner, tags, columns, versions]
+      properties:
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string}
+        entity_type: {type: string, enum: [table, view]}
+        entity_id: {type: string}
+        entity_version: {$ref: "#/components/schemas/Count"}
+        uuid: {type: string}
+        metadata_location: {type: string}
+        owns_files: {type: boolean, description: False for a registered table that has not been adopted.}
+        owner: {$ref: "#/components/schemas/OptionalText"}
+        tags: {$ref: "#/components/schemas/Texts"}
+        columns: {$ref: "#/components/schemas/Columns"}
+        versions: {$ref: "#/components/schemas/Versions"}
+    Columns:
+      type: array
+      items:
+        type: object
+        required: [id, name, type, required]
+        properties: {id: {type: integer}, name: {type: string}, type: {type: string}, required: {type: boolean}, doc: {type: string}}
+    Versions:
+      type: array
+      description: The latest few, newest first.
+      items:
+        type: object
+        required: [version, metadata_location, committed_at]
+        properties:
+          version: {$ref: "#/components/schemas/Count"}
+          metadata_location: {type: string}
+          committed_at: {$ref: "#/components/schemas/Time"}
+    Labels:
+      type: object
+      properties:
+        owner: {type: string, description: Empty removes the owner.}
+        add_tags: {$ref: "#/components/schemas/Texts"}
+        remove_tags: {$ref: "#/components/schemas/Texts"}
+
+    Principal:
+      type: object
+      required: [name, role]
+      properties: {name: {type: string}, role: {$ref: "#/components/schemas/Role"}}
+    TokenRequest:
+      type: object
+      required: [name, role]
+      properties:
+        name: {type: string, description: "Up to 64 ASCII letters, digits and . _ @ -"}
+        role: {$ref: "#/components/schemas/Role"}
+        expires_in: {$ref: "#/components/schemas/Duration"}
+    Token:
+      type: object
+      required: [token_id, name, role, created_at, created_by]
+      properties:
+        token_id: {type: string}
+        name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        created_by: {type: string}
+        expires_at: {$ref: "#/components/schemas/Time"}
+        revoked_at: {$ref: "#/components/schemas/Time"}
+        revoked_by: {type: string}
+        token: {type: string, description: "The secret, which only createToken gives."}
+    Tokens:
+      type: object
+      required: [tokens]
+      properties: {tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}}
+
+    MailUser:
+      type: object
+      required: [user]
+      properties: {user: {type: string}}
+    MailMailbox:
+      type: object
+      required: [user, mailbox]
+      properties: {user: {type: string}, mailbox: {type: string}}
+    MailMessages:
+      type: object
+      required: [user, mailbox, uids]
+      properties: {user: {type: string}, mailbox: {type: string}, uids: {type: array, items: {$ref: "#/components/schemas/Count"}}}
+    Mailboxes:
+      type: object
+      required: [mailboxes]
+      properties:
+        mailboxes:
+          type: array
+          items:
+            type: object
+            required: [mailbox_id, name, uid_validity, messages, unseen]
+            properties:
+              mailbox_id: {type: string}
+              name: {type: string}
+              uid_validity: {$ref: "#/components/schemas/Count"}
+              messages: {$ref: "#/components/schemas/Count"}
+              unseen: {$ref: "#/components/schemas/Count"}
+    Messages:
+      type: object
+      required: [messages, next_page_token]
+      properties:
+        messages:
+          type: array
+          items:
+            type: object
+            required: [uid, message_id, size, flags]
+            properties:
+              uid: {$ref: "#/components/schemas/Count"}
+              message_id: {type: string}
+              date: {$ref: "#/components/schemas/Time"}
+              size: {$ref: "#/components/schemas/Count"}
+              flags: {$ref: "#/components/schemas/Texts"}
+        next_page_token: {$ref: "#/components/schemas/OptionalText"}
+    Erasure:
+      type: object
+      required: [deletion, earlier, held]
+      properties:
+        deletion: {$ref: "#/components/schemas/Deletion"}
+        earlier: {$ref: "#/components/schemas/Texts"}
+        held: {type: array, items: {$ref: "#/components/schemas/Deletion"}, description: The deletions that a hold keeps from it.}
+    MailCheckRequest:
+      type: object
+      properties:
+        min_age: {$ref: "#/components/schemas/Duration"}
+        keyspace: {type: string}
+    SweepRequest:
+      type: object
+      properties: &sweepRequest
+        min_age: {$ref: "#/components/schemas/Duration"}
+        dry_run: {type: boolean}
+    CollectRequest:
+      type: object
+      properties:
+        <<: *sweepRequest
+        generation: {$ref: "#/components/schemas/Duration"}
+        james_stopped: {type: boolean}
+        allow_missing: {$ref: "#/components/schemas/Count"}
+        ignore_tables: {$ref: "#/components/schemas/Texts"}
+    MailCheck:
+      type: object
+      required: [keyspace, min_age, dangling, damaged]
+      properties: &mailCheck
+        keyspace: {type: string}
+        min_age: {$ref: "#/components/schemas/Duration"}
+        rows_scanned: {$ref: "#/components/schemas/Count"}
+        live_mailboxes: {$ref: "#/components/schemas/Count"}
+        live_messages: {$ref: "#/components/schemas/Count"}
+        dangling:
+          type: array
+          items:
+            type: object
+            required: [table, rows, bytes]
+            properties: {table: {type: string}, rows: {$ref: "#/components/schemas/Count"}, bytes: {$ref: "#/components/schemas/Count"}}
+        dead_mailboxes: {$ref: "#/components/schemas/Count"}
+        damaged:
+          type: array
+          items:
+            type: object
+            required: [problem, count, examples]
+            properties:
+              problem: {type: string}
+              count: {$ref: "#/components/schemas/Count"}
+              examples:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    user: {type: string}
+                    mailbox: {type: string}
+                    mailbox_id: {type: string}
+                    uid: {$ref: "#/components/schemas/Count"}
+                    message_id: {type: string}
+                    missing: {type: string}
+        too_young: {$ref: "#/components/schemas/Count"}
+        retained: {$ref: "#/components/schemas/Count"}
+        notes: {$ref: "#/components/schemas/Texts"}
+    Sweep:
+      type: object
+      required: [keyspace, min_age, dangling, damaged, dry_run, deletions, deletion_ids]
+      properties:
+        <<: *mailCheck
+        dry_run: {type: boolean}
+        deletions: {$ref: "#/components/schemas/Count"}
+        deletion_ids: {$ref: "#/components/schemas/Texts"}
+    Collection:
+      type: object
+      required: [store, dry_run, referenced, missing, removed, kept, notes]
+      properties:
+        store: {type: string}
+        dry_run: {type: boolean}
+        referenced: {$ref: "#/components/schemas/Count"}
+        missing: {$ref: "#/components/schemas/Count"}
+        <<: *receipt
