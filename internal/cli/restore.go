@@ -86,14 +86,14 @@ func (o restoreOptions) request(r ledger.Record) (req ledger.RestoreRequest, err
 		return req, nil
 	}
 	if o.into != "" {
-		if req.Namespace, err = parseLevels(o.into); err != nil {
+		if req.Namespace, err = ledger.ParseLevels(o.into); err != nil {
 			return req, err
 		}
 	}
 	if o.as == "" {
 		return req, nil
 	}
-	levels, err := parseLevels(o.as)
+	levels, err := ledger.ParseLevels(o.as)
 	if err != nil {
 		return req, err
 	}

@@ -44,6 +44,7 @@ func serveCommand() *cobra.Command {
 			g := newGrid(cmd.OutOrStdout())
 			g.row("Reprieve is ready.")
 			g.row("  Iceberg catalog URI:", s.URL())
+			g.row("  Console:", s.URL()+"/")
 			g.row("  Warehouse:", string(s.Warehouse()))
 			g.field("  Mail keyspace:", c.Mail.Cassandra.Keyspace)
 			g.row("  Retention:", c.Defaults.Retention.String())

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/csv"
 	"fmt"
 	"io"
 	"strings"
@@ -65,25 +64,9 @@ func moment(t time.Time) string { return timestamp(t) + " (" + relative(t) + ")"
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
-// parseLevels reads a dotted name, in which a level with a dot is in double quotes.
-func parseLevels(typed string) ([]string, error) {
-	r := csv.NewReader(strings.NewReader(strings.TrimSpace(typed)))
-	r.Comma, r.LazyQuotes = '.', true
-	records, err := r.ReadAll()
-	if err != nil || len(records) != 1 {
-		return nil, fmt.Errorf(`%q is not a name such as sales.orders or sales."orders.2024"`, typed)
-	}
-	for _, level := range records[0] {
-		if err := ledger.CheckName(level); err != nil {
-			return nil, fmt.Errorf("%q: %w", typed, err)
-		}
-	}
-	return records[0], nil
-}
-
 // parseTable reads the full name of a table.
 func parseTable(typed string) (ledger.Path, error) {
-	levels, err := parseLevels(typed)
+	levels, err := ledger.ParseLevels(typed)
 	if err != nil {
 		return ledger.Path{}, err
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/csv"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -42,6 +43,22 @@ func CheckName(name string) error {
 		return problem.Invalid.Errorf("the name %q has a control character", name)
 	}
 	return nil
+}
+
+// ParseLevels reads a dotted name, in which a level with a dot is in double quotes.
+func ParseLevels(typed string) ([]string, error) {
+	r := csv.NewReader(strings.NewReader(strings.TrimSpace(typed)))
+	r.Comma, r.LazyQuotes = '.', true
+	records, err := r.ReadAll()
+	if err != nil || len(records) != 1 {
+		return nil, problem.Invalid.Errorf(`%q is not a name such as sales.orders or sales."orders.2024"`, typed)
+	}
+	for _, level := range records[0] {
+		if err := CheckName(level); err != nil {
+			return nil, problem.Invalid.Errorf("%q: %w", typed, err)
+		}
+	}
+	return records[0], nil
 }
 
 // NameKey returns the key under which a path is held among the names of a scope.

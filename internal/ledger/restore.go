@@ -156,7 +156,11 @@ func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreReques
 	case !slices.Equal(req.Target(*r).Levels(), r.Levels()):
 		return problem.Invalid.Errorf("a %s can be restored only under its own name", t.Name)
 	}
-	t.Tables.unstamp(tx, r)
+	refused := sqldb.ErrStale
+	if t.NameScope == "" && tx.Rerun() { // the type's own index keeps its names; explainLoss tells that from a rival
+		refused = problem.Conflict.Errorf("a unique index of %s refuses %s %s: a live row has taken one of its values", t.Tables.Root.Name, t.Name, r.Dotted())
+	}
+	t.Tables.unstamp(tx, r, refused)
 	if t.NameScope != "" {
 		if done.Replaced, err = l.takeName(tx, t, r, done.Path, req.Replace); err != nil {
 			return err

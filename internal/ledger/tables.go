@@ -34,8 +34,8 @@ func (t *Tables) stamp(tx *sqldb.Tx, r *Record) {
 }
 
 // unstamp revives the rows that bear the deletion's stamp, and no others (G2).
-func (t *Tables) unstamp(tx *sqldb.Tx, r *Record) {
-	tx.ExecOne(sqldb.ErrStale, "UPDATE "+t.Root.Name+" SET deletion_id = NULL"+t.Root.stamped(), r.EntityID, r.ID)
+func (t *Tables) unstamp(tx *sqldb.Tx, r *Record, otherwise error) {
+	tx.ExecOne(otherwise, "UPDATE "+t.Root.Name+" SET deletion_id = NULL"+t.Root.stamped(), r.EntityID, r.ID)
 	for _, owned := range t.Owned {
 		tx.Exec("UPDATE "+owned.Name+" SET deletion_id = NULL"+owned.stamped(), r.EntityID, r.ID)
 	}

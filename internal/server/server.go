@@ -61,6 +61,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 		s.openAccess,
 		s.openLedger,
 		s.openMetrics,
+		s.openConsole,
 		s.openMail,
 		s.openSweep,
 	} {

@@ -172,7 +172,8 @@ func (h *handler) authorize(r *http.Request, route Route) (Principal, error) {
 	}
 	if route.Site != nil && r.Header.Get("Authorization") == "" {
 		if token := route.Site.Token(r); token != "" {
-			r = WithBearer(r, token)
+			r = r.Clone(r.Context())
+			r.Header.Set("Authorization", "Bearer "+token)
 		}
 	}
 	who, err := h.Authenticate(r)
@@ -180,13 +181,6 @@ func (h *handler) authorize(r *http.Request, route Route) (Principal, error) {
 		err = problem.Forbidden.Errorf("this needs the role %s, and %s has %s", cmp.Or(route.Role, Admin), who.Name, cmp.Or(who.Role, "none"))
 	}
 	return who, err
-}
-
-// WithBearer returns a copy of a request that bears a token.
-func WithBearer(r *http.Request, token string) *http.Request {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+token)
-	return r
 }
 
 // correlationID returns X-Correlation-Id, or else the trace id of a W3C traceparent.
