@@ -191,3 +191,8 @@ func ifMatch(r *http.Request) (int64, error) {
 	}
 	return revision, nil
 }
+
+// entityTypes reads the types that a caller asks for, and narrows them to those that they may see.
+func (a *api) entityTypes(ctx context.Context, q *query) []string {
+	return VisibleTypes(ctx, oneOf(q, "entity_type", a.ledger.Types()))
+}

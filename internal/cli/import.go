@@ -16,6 +16,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/reprieve-project/reprieve/internal/importer"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 )
 
 // sourceLogin is the flags that say how to sign in to the catalog that is imported.
@@ -37,7 +38,7 @@ func importCommand() *cobra.Command {
 	}
 	remote(cmd, func(c *client, args []string) (err error) {
 		if namespace != "" {
-			if job.Namespace, err = parseLevels(namespace); err != nil {
+			if job.Namespace, err = ledger.ParseLevels(namespace); err != nil {
 				return err
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/web"
 )
 
 // The cookie holds the secret of a session, never the token. Only the console's routes read it.
