@@ -21,6 +21,7 @@ var exceptions = []struct {
 	{catalog.ErrExists, http.StatusConflict, "AlreadyExistsException"},
 	{catalog.ErrNotEmpty, http.StatusConflict, "NamespaceNotEmptyException"},
 	{metadata.ErrRequirement, http.StatusConflict, "CommitFailedException"},
+	{metadata.ErrRepeatedDialect, http.StatusBadRequest, "IllegalArgumentException"},
 	{catalog.ErrContradiction, http.StatusUnprocessableEntity, "UnprocessableEntityException"},
 }
 

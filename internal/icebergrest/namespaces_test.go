@@ -33,7 +33,7 @@ func TestNestedNamespaces(t *testing.T) {
 		assert.Equal(t, [][]string{{"db"}, {"a"}, {"a.b"}}, s.list("/namespaces").Namespaces)
 		assert.Equal(t, s.list("/namespaces"), s.list("/namespaces?parent="))
 		assert.Equal(t, [][]string{{"a", "b", "c"}}, s.list("/namespaces?parent=a%1Fb").Namespaces)
-		assert.JSONEq(t, `{"namespaces":[]}`, s.get("/namespaces?parent=a.b").Body.String())
+		assert.JSONEq(t, `{"namespaces":[],"next-page-token":null}`, s.get("/namespaces?parent=a.b").Body.String())
 		assert.JSONEq(t, `{"namespace":["a","b"],"properties":{}}`, s.get("/namespaces/a%1Fb").Body.String())
 		assert.JSONEq(t, `{"namespace":["a","b","c"],"properties":{"k":"v"}}`, s.get("/namespaces/a%1Fb%1Fc").Body.String())
 		s.get("/namespaces?parent=b").fails(404, "NoSuchNamespace", "Namespace does not exist: b")

@@ -6,7 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/reprieve-project/reprieve/internal/problem"
 )
+
+// ErrRepeatedDialect refuses a view with two queries in one dialect. Java's client expects a type of error and words of its own for that.
+var ErrRepeatedDialect = problem.Invalid.Narrow("repeated dialect")
 
 const (
 	viewHistorySize    = "version.history.num-entries"
@@ -135,7 +140,7 @@ func dialectsOf(version *entry) ([]string, error) {
 			return nil, err
 		}
 		if dialect = strings.ToLower(dialect); slices.Contains(dialects, dialect) {
-			return nil, fmt.Errorf("Invalid view version: Cannot add multiple queries for dialect %s", dialect) //nolint:staticcheck // Java's words
+			return nil, ErrRepeatedDialect.Errorf("Invalid view version: Cannot add multiple queries for dialect %s", dialect)
 		}
 		dialects = append(dialects, dialect)
 	}

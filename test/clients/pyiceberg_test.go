@@ -1,8 +1,12 @@
 package clients
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reprieve-project/reprieve/internal/servertest"
 	"github.com/reprieve-project/reprieve/internal/testserver"
 )
 
@@ -36,6 +40,24 @@ func TestPyIcebergOnS3(t *testing.T) {
 	s := pyIceberg(t, server, bucket.Env()...)
 	s.gives(`catalog.properties["s3.endpoint"] + " " + catalog.properties["s3.region"]`, bucket.Endpoint+" "+bucket.Region)
 	pyIcebergDropAndRestore(s, server)
+}
+
+func TestPyIcebergSignsIn(t *testing.T) {
+	t.Parallel()
+	admin := &server{servertest.StartWithTokens(t, servertest.Options{}), t}
+	s := session{t, drive(t, nil, "pyiceberg")}
+	load := func(access string) string { return fmt.Sprintf(`load_catalog("lake", uri=%q, %s)`, admin.URL, access) }
+	s.run("import pyarrow as pa", `rows = pa.table({"id": [1, 2, 3]})`, "from pyiceberg.catalog import load_catalog")
+	s.fails(load(""), "needs a bearer token")
+	s.run("catalog = " + load(`credential="etl:`+admin.NewToken("etl", "writer")+`"`))
+	pyIcebergDropAndRestore(s, admin)
+	assert.Regexp(t, `(?s)DELETED .* etl .*RESTORED .* ops `, admin.run("audit"))
+
+	s.run("reader = " + load(`token="`+admin.NewToken("analyst", "reader")+`"`))
+	s.gives(`reader.load_table("sales.orders").scan().count()`, "2")
+	s.fails(`reader.drop_table("sales.orders")`, "ForbiddenError")
+	admin.run("token", "revoke", "etl")
+	s.fails(`catalog.list_namespaces()`, "revoked")
 }
 
 func pyIcebergDropAndRestore(s session, server *server) {

@@ -2,12 +2,15 @@ package clients
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprieve-project/reprieve/internal/servertest"
 	"github.com/reprieve-project/reprieve/internal/testserver"
 )
 
@@ -29,6 +32,7 @@ func TestSpark(t *testing.T) {
 	t.Run("PurgeByTheCatalog", func(t *testing.T) { sparkPurgeByTheCatalog(session{t, spark}, lake.in(t)) })
 	t.Run("PurgeByTheClient", func(t *testing.T) { sparkPurgeByTheClient(session{t, spark}, lake.in(t)) })
 	t.Run("ClientGCDeny", func(t *testing.T) { sparkClientGCDeny(session{t, spark}) })
+	t.Run("FortyTables", func(t *testing.T) { sparkDropsFortyTables(session{t, spark}) })
 	t.Run("Dbt", func(t *testing.T) { dbtCycle(session{t, spark}, lake.in(t), "dbt.") })
 }
 
@@ -37,7 +41,7 @@ func attach(s session, name string, server *server, settings ...string) {
 	s.t.Helper()
 	s.run("SET spark.sql.catalog." + name + "=org.apache.iceberg.spark.SparkCatalog")
 	for _, setting := range append(settings, "type=rest", "uri="+server.URL) {
-		s.run("SET spark.sql.catalog." + name + "." + setting)
+		s.run("SET `spark.sql.catalog." + name + "." + strings.Replace(setting, "=", "`=", 1))
 	}
 }
 
@@ -134,4 +138,33 @@ func sparkClientGCDeny(s session) {
 	s.run("DROP TABLE maintenance.db.t PURGE")
 	server.purge("t")
 	assert.Empty(s.t, server.files("db.db"))
+}
+
+// sparkDropsFortyTables signs in, and recovers with the README's command.
+func sparkDropsFortyTables(s session) {
+	admin := &server{servertest.StartWithTokens(s.t, servertest.Options{}), s.t}
+	attach(s, "stranger", admin)
+	s.fails("SHOW NAMESPACES IN stranger", "needs a bearer token")
+	attach(s, "job", admin, "credential=etl:"+admin.NewToken("etl", "writer"), "cache-enabled=false")
+	attach(s, "report", admin, "token="+admin.NewToken("analyst", "reader"), "cache-enabled=false")
+	s.run("CREATE NAMESPACE job.sales")
+	for i := range 40 {
+		s.run(fmt.Sprintf("CREATE TABLE job.sales.t%d (n INT)", i))
+	}
+	s.run("INSERT INTO job.sales.t0 VALUES (1)", "INSERT INTO job.sales.t39 VALUES (2)")
+	before := s.run("SHOW TABLES IN report.sales")
+	require.Len(s.t, strings.Split(before, ";"), 40)
+	s.fails("DROP TABLE report.sales.t0", "needs the role writer")
+	for i := range 40 {
+		s.run(fmt.Sprintf("DROP TABLE job.sales.t%d", i))
+	}
+	s.run("DROP NAMESPACE job.sales")
+
+	readme, err := os.ReadFile("../../README.md")
+	require.NoError(s.t, err)
+	command := strings.Fields(regexp.MustCompile(`(?m)^reprieve restore --by [^#\n]*`).FindString(string(readme)))
+	require.NotEmpty(s.t, command)
+	assert.Contains(s.t, admin.run(append(command[1:], "--yes")...), "Restored 41.")
+	s.gives("SHOW TABLES IN report.sales", before)
+	s.gives("SELECT a.n, b.n FROM report.sales.t0 a, report.sales.t39 b", "1 2")
 }

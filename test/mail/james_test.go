@@ -158,7 +158,7 @@ func messageComesBack(t *testing.T, s site) {
 	id := s.delete("delete-message", "Work", strconv.Itoa(int(uid)))
 	assert.Equal(t, before.Messages[1:], s.imap.Fetch("Work").Messages)
 	s.charged()
-	s.imap.Expunge("INBOX", 1)
+	s.imap.Expunge("INBOX", s.imap.Fetch("INBOX").Messages[0].UID)
 
 	assert.Contains(t, s.CLI("restore", id), "UID is 3")
 	want := before.Messages[0]

@@ -30,7 +30,9 @@ func steps(t *testing.T) (scripts []string) {
 	return scripts[1:]
 }
 
-func TestQuickStart(t *testing.T) {
+func TestQuickStart(t *testing.T) { quickStart(t) }
+
+func quickStart(t *testing.T) {
 	path := strings.Join([]string{filepath.Dir(testserver.Binary(t)), filepath.Dir(testserver.Python(t)), os.Getenv("PATH")}, string(os.PathListSeparator))
 	s, dir, scripts := servertest.Start(t, servertest.Options{}), t.TempDir(), steps(t)
 	run := func(script string) string {

@@ -40,7 +40,7 @@ func sweepingDuringTrafficDamagesNothing(t *testing.T, r rig, j *jamestest.James
 		running.Go(func() {
 			t.Run("user", func(t *testing.T) {
 				c := j.For(t).Login(u.name)
-				for c.Create("Archive"); !enough.Load(); time.Sleep(50 * time.Millisecond) {
+				for c.Create("Kept"); !enough.Load(); time.Sleep(50 * time.Millisecond) {
 					u.act(c)
 				}
 			})
@@ -108,8 +108,8 @@ func (u *user) act(c *jamestest.IMAP) {
 		deliver(jamestest.MIME(fmt.Sprint(u.name, u.steps), choice%3))
 	case choice < 3:
 		expunge("INBOX")
-	case choice == 3 && len(u.has["Archive"]) > 2:
-		expunge("Archive")
+	case choice == 3 && len(u.has["Kept"]) > 2:
+		expunge("Kept")
 	case choice == 4 && len(u.expunged) > 0: // its blobs get the ids that gc may be about to remove
 		deliver(u.expunged[u.random.IntN(len(u.expunged))])
 	case choice == 5:
@@ -118,9 +118,9 @@ func (u *user) act(c *jamestest.IMAP) {
 		c.Delete("Brief")
 	default: // a move, so that no mailbox has one message twice, which James itself damages
 		oldest := u.has["INBOX"][0]
-		c.Copy("INBOX", "Archive", oldest.UID)
-		oldest.UID = c.Fetch("Archive").UIDNext - 1
-		u.has["Archive"] = append(u.has["Archive"], oldest)
+		c.Copy("INBOX", "Kept", oldest.UID)
+		oldest.UID = c.Fetch("Kept").UIDNext - 1
+		u.has["Kept"] = append(u.has["Kept"], oldest)
 		expunge("INBOX")
 	}
 }
