@@ -53,6 +53,9 @@ linters:
     rules:
       - linters: [errcheck]
         source: '^\s*defer .*\.(Close|Rollback)\(.*\)'
+      # Its kinds read as problem.NotFound.
+      - linters: [errname]
+        path: internal/problem/
 
 formatters:
   enable:

@@ -24,7 +24,7 @@ rows removed: map[note:1 note_tag:2]
 too late to restore: true
 DELETED by editor
 PURGE_STARTED by editor
-PURGED by system
+PURGED by reprieve
 `)
 	linked := run("list", "-deps", ".")
 	assert.Contains(t, linked, "reprieve/deletion")

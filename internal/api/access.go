@@ -12,9 +12,9 @@ import (
 func AccessRoutes(tokens auth.Tokens, log *slog.Logger) []web.Route {
 	a := access{tokens, log}
 	return []web.Route{
-		{Pattern: "GET /api/v1/whoami", Role: web.Reader, Handle: noQuery(a.whoami)},
-		{Pattern: "GET /api/v1/tokens", Role: web.Admin, Handle: noQuery(a.list)},
-		{Pattern: "POST /api/v1/tokens", Role: web.Admin, Handle: noQuery(a.create)},
+		{Pattern: "GET /api/v1/whoami", Role: web.Reader, Handle: noInput(a.whoami)},
+		{Pattern: "GET /api/v1/tokens", Role: web.Admin, Handle: noInput(a.list)},
+		{Pattern: "POST /api/v1/tokens", Role: web.Admin, Handle: a.create},
 		{Pattern: "DELETE /api/v1/tokens/{token}", Role: web.Admin, Handle: noInput(a.revoke)},
 	}
 }

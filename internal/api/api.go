@@ -23,10 +23,10 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 	const table = "/api/v1/namespaces/{namespace}/tables/{table}"
 	return []web.Route{
 		{Pattern: "GET /api/v1/deletions", Role: web.Reader, Handle: a.list},
-		{Pattern: "GET /api/v1/deletions/{id}", Role: web.Reader, Handle: noQuery(a.show)},
-		{Pattern: "GET /api/v1/deletions/{id}/events", Role: web.Reader, Handle: noQuery(a.events)},
+		{Pattern: "GET /api/v1/deletions/{id}", Role: web.Reader, Handle: noInput(a.show)},
+		{Pattern: "GET /api/v1/deletions/{id}/events", Role: web.Reader, Handle: noInput(a.events)},
 		{Pattern: "GET /api/v1/deletions/{id}/plan", Role: web.Reader, Handle: a.plan},
-		{Pattern: "GET /api/v1/deletions/{id}/recoverability", Role: web.Reader, Handle: noQuery(a.recoverability)},
+		{Pattern: "GET /api/v1/deletions/{id}/recoverability", Role: web.Reader, Handle: noInput(a.recoverability)},
 		{Pattern: "POST /api/v1/deletions/{id}/restore", Role: web.Writer, Handle: change(a, http.StatusOK, l.Restore)},
 		{Pattern: "POST /api/v1/deletions/{id}/release", Role: web.Writer, Handle: change(a, http.StatusOK, bare(l.Release))},
 		{Pattern: "POST /api/v1/deletions/{id}/purge", Role: web.Admin, Handle: change(a, http.StatusAccepted, l.Purge)},
@@ -36,20 +36,20 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "POST /api/v1/deletions/{id}/retry", Role: web.Admin, Handle: change(a, http.StatusOK, bare(l.Retry))},
 		{Pattern: "GET /api/v1/events", Role: web.Reader, Handle: a.audit},
 
-		{Pattern: "GET /api/v1/status", Role: web.Reader, Handle: noQuery(a.status)},
-		{Pattern: "POST /api/v1/pause", Role: web.Admin, Handle: noQuery(a.pause)},
+		{Pattern: "GET /api/v1/status", Role: web.Reader, Handle: noInput(a.status)},
+		{Pattern: "POST /api/v1/pause", Role: web.Admin, Handle: a.pause},
 		{Pattern: "POST /api/v1/resume", Role: web.Admin, Handle: noInput(a.resume)},
-		{Pattern: "GET /api/v1/check", Role: web.Admin, Handle: noQuery(a.check)},
-		{Pattern: "GET /api/v1/dead-letters", Role: web.Admin, Handle: noQuery(a.deadLetters)},
+		{Pattern: "GET /api/v1/check", Role: web.Admin, Handle: noInput(a.check)},
+		{Pattern: "GET /api/v1/dead-letters", Role: web.Admin, Handle: noInput(a.deadLetters)},
 		{Pattern: "POST /api/v1/dead-letters/retry", Role: web.Admin, Handle: noInput(a.retryAll)},
 		{Pattern: "GET /api/v1/openapi.yaml", Role: web.Anyone, Handle: describe},
 
-		{Pattern: "GET /api/v1/policy", Role: web.Reader, Handle: noQuery(a.policy)},
-		{Pattern: "PUT /api/v1/policy/rules", Role: web.Admin, Handle: noQuery(a.setRule)},
+		{Pattern: "GET /api/v1/policy", Role: web.Reader, Handle: noInput(a.policy)},
+		{Pattern: "PUT /api/v1/policy/rules", Role: web.Admin, Handle: a.setRule},
 		{Pattern: "DELETE /api/v1/policy/rules", Role: web.Admin, Handle: a.removeRule},
 
-		{Pattern: "GET " + table, Role: web.Reader, Handle: noQuery(a.entry)},
-		{Pattern: "PATCH " + table, Role: web.Writer, Handle: noQuery(a.label)},
+		{Pattern: "GET " + table, Role: web.Reader, Handle: noInput(a.entry)},
+		{Pattern: "PATCH " + table, Role: web.Writer, Handle: a.label},
 		{Pattern: "POST " + table + "/adopt", Role: web.Admin, Handle: noInput(a.adopt)},
 	}
 }

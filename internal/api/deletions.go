@@ -156,9 +156,6 @@ func change[T any](a *api, status int, f transition[T]) func(http.ResponseWriter
 		if err != nil {
 			return err
 		}
-		if err := readQuery(r).done(); err != nil { // such as ?files=false, which belongs in the body
-			return err
-		}
 		var ref ledger.Ref
 		if ref.Revision, err = ifMatch(r); err != nil {
 			return err

@@ -63,14 +63,6 @@ func MailRoutes(m *james.Mail) []web.Route {
 
 type mail struct{ *james.Mail }
 
-// order reads a body, and refuses a query: "?dry_run=true" must not delete.
-func order[T MailUser | MailMailbox | MailMessages](r *http.Request) (body T, err error) {
-	if err := readQuery(r).done(); err != nil {
-		return body, err
-	}
-	return web.Options[T](r)
-}
-
 func (a mail) mailboxes(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r)
 	user := q.text("user")
@@ -92,7 +84,7 @@ func (a mail) messages(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a mail) deleteMailbox(w http.ResponseWriter, r *http.Request) error {
-	body, err := order[MailMailbox](r)
+	body, err := web.Options[MailMailbox](r)
 	if err != nil {
 		return err
 	}
@@ -101,7 +93,7 @@ func (a mail) deleteMailbox(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a mail) deleteMessages(w http.ResponseWriter, r *http.Request) error {
-	body, err := order[MailMessages](r)
+	body, err := web.Options[MailMessages](r)
 	if err != nil {
 		return err
 	}
@@ -110,7 +102,7 @@ func (a mail) deleteMessages(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a mail) deleteUser(w http.ResponseWriter, r *http.Request) error {
-	body, err := order[MailUser](r)
+	body, err := web.Options[MailUser](r)
 	if err != nil {
 		return err
 	}
@@ -119,7 +111,7 @@ func (a mail) deleteUser(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a mail) eraseUser(w http.ResponseWriter, r *http.Request) error {
-	body, err := order[MailUser](r)
+	body, err := web.Options[MailUser](r)
 	if err != nil {
 		return err
 	}

@@ -866,6 +866,7 @@ components:
       required: [keyspace, min_age, dangling, damaged]
       properties: &mailCheck
         keyspace: {type: string}
+        blob_store: {type: string, description: "Where contents were looked for, if they were."}
         min_age: {$ref: "#/components/schemas/Duration"}
         rows_scanned: {$ref: "#/components/schemas/Count"}
         live_mailboxes: {$ref: "#/components/schemas/Count"}
@@ -909,9 +910,9 @@ components:
         deletion_ids: {$ref: "#/components/schemas/Texts"}
     Collection:
       type: object
-      required: [store, dry_run, referenced, missing, removed, kept, notes]
+      required: [blob_store, dry_run, referenced, missing, removed, kept, notes]
       properties:
-        store: {type: string}
+        blob_store: {type: string}
         dry_run: {type: boolean}
         referenced: {$ref: "#/components/schemas/Count"}
         missing: {$ref: "#/components/schemas/Count"}

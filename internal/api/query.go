@@ -45,24 +45,14 @@ func (q *query) done() error {
 
 type handler = func(http.ResponseWriter, *http.Request) error
 
-// noQuery refuses all parameters: "?dry_run=true" must not be ignored, nor "?files=false", which belongs in a body.
-func noQuery(next handler) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		if err := readQuery(r).done(); err != nil {
-			return err
-		}
-		return next(w, r)
-	}
-}
-
-// noInput refuses the fields of a body too.
+// noInput refuses parameters and fields, for a route that reads neither.
 func noInput(next handler) handler {
-	return noQuery(func(w http.ResponseWriter, r *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
 		if _, err := web.Options[struct{}](r); err != nil {
 			return err
 		}
 		return next(w, r)
-	})
+	}
 }
 
 func (q *query) text(name string) string {

@@ -110,7 +110,7 @@ func (c *Catalog) makeBid(ctx context.Context, tableID string, places []tablefil
 			err = problem.Conflict.Errorf("the files under %s are being purged: wait for that to end, or choose another location", rival.Location)
 		}
 		for i, p := range places { // what another table has been at is not ours to clear
-			places[i].Allocated = p.Allocated && !(rival.state != claimPending && p.Location.Contains(rival.Location))
+			places[i].Allocated = p.Allocated && (rival.state == claimPending || !p.Location.Contains(rival.Location))
 		}
 	}
 	if err != nil {

@@ -126,7 +126,7 @@ func (cl *claim) spares(r ledger.Record, d details, own []tablefiles.Place) stri
 		return "another live or restorable table uses the location"
 	case cl.state == claimUnregistered && !adoptedSince:
 		return "a table at the location was unregistered, so the files may be another catalog's"
-	case cl.state == claimKept && !adoptedSince && !(around && r.FilesOrdered):
+	case cl.state == claimKept && !adoptedSince && (!around || !r.FilesOrdered):
 		return "the purge of another table at the location kept its files"
 	}
 	return ""

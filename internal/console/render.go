@@ -46,7 +46,7 @@ func render[T any](c *console, w http.ResponseWriter, r *http.Request, status in
 		p.Who = web.PrincipalOf(r.Context())
 	}
 	var body bytes.Buffer
-	if err := templates()[name+".html"].Execute(&body, p); err != nil {
+	if err := templates()[name+".html"].Execute(&body, &p); err != nil {
 		return err
 	}
 	h := w.Header()

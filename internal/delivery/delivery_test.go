@@ -79,8 +79,8 @@ func listener(name string, handle func(context.Context, *delivery.Lease) error) 
 	return delivery.Listener{Name: name, Handle: handle}
 }
 
-func counting(name string, calls *atomic.Int64, outcome error) delivery.Listener {
-	return listener(name, func(context.Context, *delivery.Lease) error { calls.Add(1); return outcome })
+func counting(calls *atomic.Int64, outcome error) delivery.Listener {
+	return listener("a", func(context.Context, *delivery.Lease) error { calls.Add(1); return outcome })
 }
 
 func TestOnEachEngine(t *testing.T) {
@@ -109,7 +109,7 @@ func TestOnEachEngine(t *testing.T) {
 
 func commitsWithItsEvent(r *rig) {
 	var calls atomic.Int64
-	q := r.replica(counting("a", &calls, nil))
+	q := r.replica(counting(&calls, nil))
 	for _, outcome := range []error{errBroken, nil} {
 		require.ErrorIs(r, r.db.Update(r.Context(), func(tx *sqldb.Tx) error {
 			q.Add(tx, delivery.Delivery{ID: fmt.Sprint(outcome), Listener: "a", Subject: "s", DueAt: r.now().Add(time.Hour)})
@@ -128,7 +128,7 @@ func racingReplicasTakeEachOnce(r *rig) {
 	var calls atomic.Int64
 	var replicas sync.WaitGroup
 	for range 4 {
-		replicas.Go(func() { assert.NoError(r, r.replica(counting("a", &calls, nil)).Step(r.Context())) })
+		replicas.Go(func() { assert.NoError(r, r.replica(counting(&calls, nil)).Step(r.Context())) })
 	}
 	replicas.Wait()
 	assert.EqualValues(r, 50, calls.Load())
@@ -147,13 +147,13 @@ func failuresBackOffIntoADeadLetter(r *rig) {
 		return nil
 	}
 	q := r.replica(l)
-	for _, minutes := range []time.Duration{1, 2, 4, 5, 5} {
-		before := r.now()
+	for _, minutes := range []int{1, 2, 4, 5, 5} {
+		before, delay := r.now(), time.Duration(minutes)*time.Minute
 		require.ErrorIs(r, q.Step(r.Context()), errBroken)
 		first, last := value[time.Time](r, "MIN(due_at)"), value[time.Time](r, "MAX(due_at)")
-		assert.WithinRange(r, first, before.Add(minutes*time.Minute/2), last)
-		assert.WithinRange(r, last, first, r.now().Add(minutes*time.Minute))
-		r.pass(minutes * time.Minute)
+		assert.WithinRange(r, first, before.Add(delay/2), last)
+		assert.WithinRange(r, last, first, r.now().Add(delay))
+		r.pass(delay)
 	}
 	require.Zero(r, deaths)
 	require.ErrorIs(r, q.Step(r.Context()), errBroken)
@@ -204,7 +204,7 @@ func overtakenWorkerIsFenced(r *rig) {
 
 func callerThatDiesIsTakenOver(r *rig) {
 	var calls atomic.Int64
-	q := r.replica(counting("a", &calls, nil))
+	q := r.replica(counting(&calls, nil))
 	require.NoError(r, r.update(func(tx *sqldb.Tx) { q.AddClaimed(tx, delivery.Delivery{ID: "x", Listener: "a", Subject: "s"}) }))
 	require.NoError(r, q.Step(r.Context()))
 	assert.Zero(r, calls.Load())
@@ -217,13 +217,13 @@ func waitingIsNotFailing(r *rig) {
 	r.retries.Attempts = 1
 	r.add("a", 1)
 	var calls atomic.Int64
-	barred := counting("a", &calls, nil)
+	barred := counting(&calls, nil)
 	barred.Ready = func(context.Context) (bool, error) { return false, nil }
 	require.NoError(r, r.replica(barred).Step(r.Context()))
 	require.Zero(r, calls.Load())
 
-	require.NoError(r, r.replica(counting("a", &calls, delivery.Postpone(time.Hour))).Step(r.Context()))
+	require.NoError(r, r.replica(counting(&calls, delivery.Postpone(time.Hour))).Step(r.Context()))
 	r.pass(time.Hour)
-	require.NoError(r, r.replica(counting("a", &calls, nil)).Step(r.Context()))
+	require.NoError(r, r.replica(counting(&calls, nil)).Step(r.Context()))
 	assert.EqualValues(r, 2, calls.Load())
 }

@@ -54,7 +54,7 @@ func TestALongJobKeepsItsLeaseAndHandsItBackOnShutdown(t *testing.T) {
 		var running, calls atomic.Int64
 		stop := r.run(r.replica(endless("a", &running)))
 		after(time.Second)
-		r.run(r.replica(counting("a", &calls, nil)))
+		r.run(r.replica(counting(&calls, nil)))
 		after(3 * time.Minute)
 		require.EqualValues(r, 1, running.Load())
 		require.Zero(r, calls.Load())
@@ -142,7 +142,7 @@ func TestNoListenerOrJobDelaysAnother(t *testing.T) {
 func TestJobsThatFailTogetherReturnApart(t *testing.T) {
 	inFakeTime(t, func(r *rig) {
 		r.add("a", 10)
-		require.ErrorIs(r, r.replica(counting("a", new(atomic.Int64), errBroken)).Step(r.Context()), errBroken)
+		require.ErrorIs(r, r.replica(counting(new(atomic.Int64), errBroken)).Step(r.Context()), errBroken)
 		assert.Greater(r, value[int](r, "COUNT(DISTINCT due_at)"), 5)
 	})
 }

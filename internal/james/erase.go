@@ -105,9 +105,8 @@ func (a account) traces(ctx context.Context, e *erasure) (bool, error) {
 
 // purgeAndBlank purges first: a record that has lost its names cannot be found for a second attempt.
 func (m *Mail) purgeAndBlank(ctx context.Context, id ledger.ID) (ledger.Record, error) {
-	r, err := m.ledger.Purge(ctx, ledger.Ref{ID: id}, ledger.PurgeRequest{Reason: "erasure"})
-	if err != nil {
-		if r, _ = m.ledger.Get(ctx, id); r.State != ledger.Purged && r.State != ledger.Restored {
+	if _, err := m.ledger.Purge(ctx, ledger.Ref{ID: id}, ledger.PurgeRequest{Reason: "erasure"}); err != nil {
+		if r, _ := m.ledger.Get(ctx, id); r.State != ledger.Purged && r.State != ledger.Restored {
 			return r, err
 		}
 	}

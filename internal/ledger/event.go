@@ -74,6 +74,9 @@ func (e *Event) fields() []any {
 func (l *Ledger) appendEvent(tx *sqldb.Tx, r *Record, prior State, event EventType, reason string) {
 	id, at := l.newID()
 	by := CallerOf(tx.Context())
+	if event == EventCleanupFailed { // written by the queue, outside the job's own context
+		by = CallerOf(asSystem(tx.Context(), *r))
+	}
 	tx.ExecOne(sqldb.ErrStale, "INSERT INTO entity_deletion_audit ("+eventColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		id, r.ID, r.Revision, event, r.EntityType, sqldb.Null(prior), r.State,
 		by.Actor, sqldb.Null(by.RequestID), sqldb.Null(by.CorrelationID), sqldb.Null(reason), at)

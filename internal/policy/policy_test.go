@@ -13,10 +13,10 @@ import (
 	"github.com/reprieve-project/reprieve/internal/when"
 )
 
-func keep(hours time.Duration, namespace, name, entityType string) policy.Rule {
+func keep(hours int, namespace, name, entityType string) policy.Rule {
 	return policy.Rule{
 		Selector:  policy.Selector{Namespace: namespace, Name: name, EntityType: entityType}.Normal(),
-		Retention: new(when.Duration(hours * time.Hour)),
+		Retention: new(when.Duration(time.Duration(hours) * time.Hour)),
 	}
 }
 
@@ -29,13 +29,13 @@ func TestMostSpecificRuleWins(t *testing.T) {
 		slices.Reverse(rules)
 		p, err := policy.New(policy.Default, rules)
 		require.NoError(t, err)
-		for path, hours := range map[string]time.Duration{
+		for path, hours := range map[string]float64{
 			"sales.orders": 2, "sales.us.orders": 2, "sales.eu.orders": 3, "sales.eu.orders__dbt_tmp": 1,
 			"Sales.orders": 336, "salesforce.orders": 336, "a+b.t🙂": 5, "aab.t1": 336, "a+b.t12": 336,
 		} {
 			levels := strings.Split(path, ".")
 			terms := p.For("table", levels[:len(levels)-1], levels[len(levels)-1])
-			assert.Equal(t, hours*time.Hour, time.Duration(terms.Retention), path)
+			assert.Equal(t, hours, time.Duration(terms.Retention).Hours(), path)
 			assert.Equal(t, path[0] == 's', terms.Names == policy.Yield, "a rule leaves the terms that it does not set: %s", path)
 		}
 		assert.EqualValues(t, 4*time.Hour, p.For("view", []string{"sales"}, "orders").Retention)

@@ -134,7 +134,7 @@ func (p *planner) addParents() {
 			deleted[r.EntityID] = r
 		}
 	}
-	for i := 0; i < len(p.steps); i++ { // which grows
+	for i := 0; i < len(p.steps); i++ { //nolint:intrange // The steps grow as it goes.
 		child := p.steps[i]
 		if r, found := deleted[string(child.Deletion.ParentID)]; found && child.Outcome == Planned && p.byID[r.ID] == nil {
 			s := p.add(r)

@@ -53,8 +53,12 @@ func Decode[T any](r *http.Request) (v T, err error) {
 }
 
 // Options reads a body that may be empty. An unknown field is refused, since
-// a misspelled option must not be taken for the default.
+// a misspelled option must not be taken for the default. So is a query:
+// "?dry_run=true" must not be ignored.
 func Options[T any](r *http.Request) (v T, err error) {
+	if r.URL.RawQuery != "" {
+		return v, problem.Invalid.Errorf("this route takes no query, such as %.100q: any options go in a JSON body", r.URL.RawQuery)
+	}
 	body, err := ReadBody(r)
 	if err != nil || len(bytes.TrimSpace(body)) == 0 {
 		return v, err

@@ -57,7 +57,8 @@ func TestSignInAndRestoreFortyTablesByKeyboard(t *testing.T) {
 	b.sees(".status", "Recoverable")
 	b.picture("list")
 
-	b.load(chromedp.KeyEvent("/SALES." + kb.Enter))
+	b.do(chromedp.KeyEvent("/"))
+	b.submit("#search:focus", "SALES.")
 	require.Equal(t, 40, b.count(rows))
 	b.tabTo("#all")
 	b.do(chromedp.KeyEvent(" "))
@@ -121,6 +122,7 @@ func TestFollowAPurgeThroughAnOutageToItsReceipt(t *testing.T) {
 	b.follow("#standing .primary")
 	b.sees("#receipt", "metadata files") // with no reload
 	b.sees(".timeline", "case 17")
+	b.sees(".timeline", "Cleanup failed by reprieve")
 	b.picture("receipt")
 	assert.Equal(t, ledger.Purged, s.Deletion(id).State)
 }

@@ -122,7 +122,9 @@ func (l *lake) delete(path string) string {
 }
 
 // drop asks for the files to go, and dropOnly does not. Both return the deletion's id.
-func (l *lake) drop(name string) string     { return l.delete(tables + "/" + name + "?purgeRequested=true") }
+func (l *lake) drop(name string) string {
+	return l.delete(tables + "/" + name + "?purgeRequested=true")
+}
 func (l *lake) dropOnly(name string) string { return l.delete(tables + "/" + name) }
 
 func (l *lake) record(id string) ledger.Record { return get[ledger.Record](l, "/api/v1/deletions/"+id) }

@@ -80,11 +80,11 @@ func leftoversAreFoundAndRemoved(t *testing.T, r rig, j *jamestest.James) {
 	require.NotEmpty(t, waiting)
 	assert.Equal(t, before, census(r.k))
 
-	removed, _ := r.gc()
+	removed := r.gc()
 	if j.Release != "3.5" {
 		assert.Regexp(t, `mail gc.* from 20\d\d-`, waiting[0].Reason)
 		assert.Zero(t, removed, "the blobs are of the current generation")
-		removed, _ = r.gc(pastTheWindow...)
+		removed = r.gc(pastTheWindow...)
 	}
 	assert.Positive(t, removed)
 	assert.Zero(t, r.check(0).Retained)

@@ -62,7 +62,7 @@ func TestKillingTheServerIsSafe(t *testing.T) {
 	before = descriptors()
 	assert.Contains(t, killDuring("gc", func() bool { return descriptors() < before }), "cut off, and can safely be run again")
 	r.restart(quiet()...)
-	removed, _ := r.gc()
+	removed := r.gc()
 	assert.Positive(t, removed)
 	assert.Equal(t, live, mailRows(k))
 	r.check(0)

@@ -65,12 +65,12 @@ func (r rig) sweep() sweep.Report {
 	return servertest.Decode[sweep.Report](r.t, r.CLI("mail", "sweep", "--json"))
 }
 
-// gc returns how many blobs were removed, and the report.
-func (r rig) gc(args ...string) (int64, blobs.Report) {
+// gc returns how many blobs were removed.
+func (r rig) gc(args ...string) int64 {
 	r.t.Helper()
 	report := servertest.Decode[blobs.Report](r.t, r.CLI(append([]string{"mail", "gc", "--json"}, args...)...))
 	removed, _ := report.TotalRemoved(ledger.Files)
-	return removed, report
+	return removed
 }
 
 func (r rig) deletions(query string) []ledger.Record {

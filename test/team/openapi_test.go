@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -89,7 +90,7 @@ func (c *contract) call(status int, line, body string) string {
 
 func TestOpenAPIDescribesTheServer(t *testing.T) {
 	t.Parallel()
-	c := newContract(t, servertest.StartWithTokens(t, servertest.Options{}), false)
+	c := newContract(t, servertest.StartWithTokens(t, servertest.Options{Args: deadLetters(t)}), false)
 	documented, actual := map[string]web.Role{}, map[string]web.Role{}
 	for pattern, route := range c.routes {
 		documented[pattern] = web.Role(route.Operation.Extensions["x-role"].(string))
@@ -119,6 +120,7 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.call(200, "POST "+first+"/unhold", "")
 	c.call(200, "POST "+first+"/extend", `{"by": "7d", "reason": "holidays"}`)
 	c.call(200, "POST "+first+"/release", "")
+	require.Eventually(t, func() bool { return strings.Contains(c.call(200, "GET /dead-letters", ""), "webhook") }, time.Minute, 50*time.Millisecond)
 	c.call(200, "POST "+first+"/retry", "")
 	c.CreateTable("sales", "orders")
 	c.Expect(http.StatusPreconditionFailed, http.MethodPost, "/api/v1"+first+"/restore", "", "If-Match", `"1"`)
@@ -135,12 +137,11 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.call(200, "GET /deletions?page_size=1", "")
 	c.call(200, "GET /events?event_type=PURGED&actor=ops&deletion_id="+second, "")
 	c.call(200, "GET /events", "")
-	c.call(404, "GET /deletions/orders", "")
+	c.call(400, "GET /deletions/orders", "")
 
 	c.call(200, "POST /pause", `{"reason": "drill"}`)
 	c.call(200, "GET /status", "")
 	c.call(200, "POST /resume", "")
-	c.call(200, "GET /dead-letters", "")
 	c.call(200, "POST /dead-letters/retry", "")
 	c.call(200, "GET /openapi.yaml", "")
 	c.call(200, "GET /whoami", "")
@@ -171,7 +172,7 @@ func TestOpenAPIDescribesMail(t *testing.T) {
 	c.call(200, "GET /deletions/"+id, "")
 
 	reader := s.As(s.NewToken("analyst", "reader"))
-	reader.Expect(http.StatusNotFound, http.MethodGet, "/api/v1/deletions/"+id, "")
+	reader.Expect(http.StatusForbidden, http.MethodGet, "/api/v1/deletions/"+id, "")
 	for _, path := range []string{"/api/v1/deletions", "/api/v1/deletions?entity_type=mailbox", "/api/v1/events", "/"} {
 		assert.NotContains(t, reader.Expect(http.StatusOK, http.MethodGet, path, "").Body, id, "only an admin sees mail")
 	}

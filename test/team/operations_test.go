@@ -2,6 +2,7 @@ package team_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
@@ -12,16 +13,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/testserver"
 )
+
+// deadLetters returns the flags of a server whose every webhook fails for good.
+func deadLetters(t *testing.T) []string {
+	hook := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(hook.Close)
+	return []string{"--retry-attempts", "1", "--webhook", hook.URL}
+}
 
 func TestMetrics(t *testing.T) {
 	t.Parallel()
-	hook := testserver.Proxy(t, "127.0.0.1:1")
-	hook.Cut()
-	s := servertest.Start(t, servertest.Options{Args: []string{
-		"--retention", "0", "--retry-attempts", "1", "--webhook", "http://" + hook.Addr(), "--webhook-secret", "whsec_" + strings.Repeat("a", 32),
-	}})
+	s := servertest.Start(t, servertest.Options{Args: append(deadLetters(t), "--retention", "0")})
 	scrape := func() string { return s.Expect(http.StatusOK, http.MethodGet, "/metrics", "").Body }
 	assert.Regexp(t, `(?s)\nreprieve_dead_letters 0\n.*\nreprieve_oldest_overdue_purge_seconds 0\n.*\nreprieve_paused 0\n`, scrape())
 

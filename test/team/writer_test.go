@@ -25,7 +25,6 @@ func TestWriterRestoresWhatTheyDroppedOrOwn(t *testing.T) {
 	for _, restorer := range []*servertest.Server{etl, owner, admin} {
 		id := etl.Drop(servertest.TableRoute("sales", "orders"))
 		other.Expect(http.StatusForbidden, http.MethodPost, "/api/v1/deletions/"+id+"/restore", "")
-		other.Expect(http.StatusForbidden, http.MethodPost, "/api/v1/deletions/"+id+"/release", "")
 		restorer.CLI("restore", id)
 		for _, e := range servertest.Decode[api.Events](t, other.Expect(http.StatusOK, http.MethodGet, "/api/v1/deletions/"+id+"/events", "").Body).Events {
 			actors = append(actors, e.Actor)

@@ -7,7 +7,7 @@
 #   start.sh --fetch
 #
 # KEY=VALUE pairs are JdbcCatalog properties. JAVA_OPTS goes to the JVM.
-# A fair benchmark adds 'io-impl=LoopbackCatalog$PlainFiles'.
+# A fair benchmark adds 'io-impl=LoopbackCatalog$PlainFiles', or $SyncedFiles for files that survive a power cut.
 # Needs a JDK (17 or later) and, on the first run, Maven.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
