@@ -1,16 +1,19 @@
 # See docs/testing.md for the tests, and docs/install.md for releases.
 
-# Which packages and tests to run, which packages to lint, and the benchmark's arguments.
+# Which packages, tests and benchmarks to run, and which packages to lint.
 PKG ?= ./...
 RUN ?=
 LINT ?= $(PKG)
-BENCH ?=
+BENCH ?= .
+# The URL of another catalog for the benchmark to compare with.
+CATALOG ?=
 # The engine that the soak runs on, all four if empty, and for how long.
 ENGINE ?=
 FOR ?= 10m
 
 # Taken as typed, so that the $ and | of a pattern reach Go.
 test test-full: export TEST_PATTERN := $(value RUN)
+bench: export TEST_PATTERN := $(value BENCH)
 
 # Tests mostly wait on servers, so a few more run at once than there are cores.
 GO_TEST = go test -count=1 -p 3 -parallel 4 -run "$$TEST_PATTERN"
@@ -37,7 +40,7 @@ soak: build
 	$(WITH_SERVERS) go test -count=1 -parallel 4 -timeout 0 -v ./test/conformance -run 'TestSoak/$(ENGINE)' -soak $(FOR)
 
 bench: build
-	REPRIEVE_TEST_DURABLE=1 $(WITH_SERVERS) go run ./test/bench $(BENCH)
+	REPRIEVE_TEST_DURABLE=1 REPRIEVE_TEST_CATALOG="$(CATALOG)" $(WITH_SERVERS) go test -p 1 -timeout 0 -v -run '^$$' -bench "$$TEST_PATTERN" -benchtime 1x $(PKG)
 
 dist:
 	deploy/dist

@@ -123,6 +123,8 @@ func (c *console) look(w http.ResponseWriter, r *http.Request, e entry) error {
 		return err
 	case !e.Retained():
 		v.Verdict = e.Badge()
+	case found.Recoverable && found.Reason != "":
+		v.Verdict = badge{"Partly checked", "warn"}
 	case found.Recoverable:
 		v.Verdict, v.Reason = badge{"Recoverable", "good"}, "a look at its data just now found nothing missing"
 	}

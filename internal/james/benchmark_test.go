@@ -53,7 +53,7 @@ func BenchmarkCleanupAgainstJames(b *testing.B) {
 	run(warmUp, byReprieve)
 
 	var theirs, ours []time.Duration
-	for b.Loop() {
+	for range 3 {
 		theirs, ours = append(theirs, run(messages, byJames)), append(ours, run(messages, byReprieve))
 	}
 	b.ReportMetric(0, "ns/op")

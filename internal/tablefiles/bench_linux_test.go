@@ -1,12 +1,10 @@
 package tablefiles_test
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -29,8 +27,8 @@ func BenchmarkPurge(b *testing.B) {
 }
 
 func againstBareDelete(b *testing.B, s storage, commits int) {
-	var bare, purged time.Duration
-	for b.Loop() {
+	var bare, purged []float64
+	for range 5 {
 		keys := slices.Sorted(maps.Keys(settledTable(b, s, commits, 1000).Files))
 		start := time.Now()
 		var g errgroup.Group
@@ -42,12 +40,15 @@ func againstBareDelete(b *testing.B, s storage, commits int) {
 			})
 		}
 		require.NoError(b, g.Wait())
-		bare += time.Since(start)
+		bare = append(bare, time.Since(start).Seconds())
 
-		purged += timePurge(b, s, settledTable(b, s, commits, 1000).MetadataFile)
+		purged = append(purged, timePurge(b, s, settledTable(b, s, commits, 1000).MetadataFile).Seconds())
 	}
-	b.ReportMetric(float64(purged.Nanoseconds())/float64(b.N), "ns/op")
-	b.ReportMetric(bare.Seconds()/purged.Seconds(), "of-bare")
+	slices.Sort(bare)
+	slices.Sort(purged)
+	b.Logf("seconds: bare %.2f, purge %.2f", bare, purged)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(bare[2]/purged[2], "of-bare")
 }
 
 // BenchmarkMillionFiles reports the time to purge 1,000,000 local files against
@@ -62,21 +63,11 @@ func BenchmarkMillionFiles(b *testing.B) {
 		metadataFile := settledTable(b, s, 100, 10_000).MetadataFile
 		forgetPeakMemory(b)
 		large += timePurge(b, s, metadataFile)
-		peak = max(peak, peakMegabytes(b))
+		peak = max(peak, testserver.Megabytes(os.Getpid(), "VmHWM"))
 	}
 	b.ReportMetric(float64(large.Nanoseconds())/float64(b.N), "ns/op")
 	b.ReportMetric(large.Seconds()/small.Seconds(), "times-100k")
 	b.ReportMetric(peak, "peak-MB")
-}
-
-// BenchmarkLook times the look at an empty table, which every restore of one pays for.
-func BenchmarkLook(b *testing.B) {
-	s := testtable.Local(b)
-	table := settledTable(b, s, 0, 0)
-	for b.Loop() {
-		_, err := tablefiles.Look(b.Context(), s.Warehouse, table.MetadataFile)
-		require.NoError(b, err)
-	}
 }
 
 // settledTable writes a table through to the disk, as one that has waited out
@@ -101,14 +92,4 @@ func timePurge(b *testing.B, s storage, metadataFile location) time.Duration {
 func forgetPeakMemory(b *testing.B) {
 	debug.FreeOSMemory()
 	require.NoError(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
-}
-
-func peakMegabytes(b *testing.B) float64 {
-	status, err := os.ReadFile("/proc/self/status")
-	require.NoError(b, err)
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	_, err = fmt.Sscan(line, &kibibytes)
-	require.NoError(b, err)
-	return kibibytes * 1024 / 1e6
 }

@@ -2,10 +2,7 @@ package sweep_test
 
 import (
 	"bytes"
-	"fmt"
-	"os"
 	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +11,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/testserver"
 )
 
 const (
@@ -68,9 +66,9 @@ func measureCheck(b *testing.B, k *jamestest.Keyspace, messages int) (c cost) {
 	start := time.Now()
 	require.NoError(b, cmd.Start())
 	// The peak in the child's resource usage would include this process's own.
-	for peak, running := peakMegabytes(cmd); running; peak, running = peakMegabytes(cmd) {
-		c.peakMegabytes = peak
-		time.Sleep(20 * time.Millisecond)
+	for peak := 1.0; peak > 0; time.Sleep(20 * time.Millisecond) {
+		peak = testserver.Megabytes(cmd.Process.Pid, "VmHWM")
+		c.peakMegabytes = max(c.peakMegabytes, peak)
 	}
 	require.ErrorAs(b, cmd.Wait(), new(*exec.ExitError))
 	c.wall, c.cpu = time.Since(start), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
@@ -82,13 +80,4 @@ func measureCheck(b *testing.B, k *jamestest.Keyspace, messages int) (c cost) {
 	require.Empty(b, report.Damaged)
 	b.Logf("checked %d messages (%d rows) in %s, with %s of its own CPU and %.0f MB", messages, report.RowsScanned, c.wall, c.cpu, c.peakMegabytes)
 	return c
-}
-
-// peakMegabytes reads a process's high-water mark, which it has until it exits.
-func peakMegabytes(cmd *exec.Cmd) (peak float64, running bool) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	_, err := fmt.Sscan(line, &kibibytes)
-	return kibibytes * 1024 / 1e6, err == nil
 }

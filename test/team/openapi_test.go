@@ -179,7 +179,7 @@ func TestOpenAPIDescribesMail(t *testing.T) {
 
 	c.call(200, "POST /mail/delete-user", who+"}")
 	c.call(202, "POST /mail/erase-user", who+"}")
-	for _, r := range strings.Fields(s.CLI("list", "--quiet", "--type", "mailbox,message,user")) {
+	for _, r := range strings.Fields(s.CLI("list", "--quiet", "--type", "mailbox,message,mail_user")) {
 		s.Await(r, ledger.Purged)
 	}
 	c.call(200, "GET /deletions", "")

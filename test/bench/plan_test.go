@@ -1,0 +1,133 @@
+package bench_test
+
+import (
+	"context"
+	"database/sql"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reprieve-project/reprieve/internal/api"
+	"github.com/reprieve-project/reprieve/internal/catalog"
+	"github.com/reprieve-project/reprieve/internal/icebergrest"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
+	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/web"
+)
+
+// A tap notes the statements that go over a wire.
+type tap struct {
+	sqldb.Wire
+	mu   sync.Mutex
+	seen []sqldb.Statement
+}
+
+func (t *tap) note(all ...sqldb.Statement) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seen = append(t.seen, all...)
+}
+
+func (t *tap) Send(ctx context.Context, conn *sql.Conn, batch []sqldb.Statement, proceed func(int, int64) bool) ([]int64, error) {
+	t.note(batch...)
+	return t.Wire.Send(ctx, conn, batch, proceed)
+}
+
+func (t *tap) Query(ctx context.Context, conn *sql.Conn, s sqldb.Statement) (*sql.Rows, error) {
+	t.note(s)
+	return t.Wire.Query(ctx, conn, s)
+}
+
+const large = `(entity_deletion|entity_deletion_audit|entity_name|event_delivery|table_meta|[nt])\b`
+
+// planners says how each engine shows a plan, and how a plan shows that it reads or sorts a whole large table.
+var planners = map[string]struct{ explain, slow string }{
+	"sqlite":   {"EXPLAIN QUERY PLAN ", `SCAN ` + large},
+	"postgres": {"EXPLAIN ", `Seq Scan on ` + large + `|Sort .*rows=\d{4}`},
+	"mysql":    {"EXPLAIN FORMAT=TRADITIONAL ", large + ` +(ALL|index) `},
+	"h2":       {"EXPLAIN ", `(?i)\.` + large + `\.tableScan`},
+}
+
+func explain(t *testing.T, db *sql.DB, prefix string, s sqldb.Statement) (plan string) {
+	rows, err := db.QueryContext(t.Context(), prefix+s.SQL, s.Args...)
+	require.NoError(t, err, s.SQL)
+	defer rows.Close()
+	names, err := rows.Columns()
+	require.NoError(t, err)
+	for rows.Next() {
+		cells := make([]any, len(names))
+		for i := range cells {
+			cells[i] = new(sql.NullString)
+		}
+		require.NoError(t, rows.Scan(cells...))
+		for _, cell := range cells {
+			plan += cell.(*sql.NullString).String + " "
+		}
+		plan += "\n"
+	}
+	require.NoError(t, rows.Err())
+	return plan
+}
+
+func TestNoRequestReadsAWholeTable(t *testing.T) {
+	for engine, planner := range planners {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			url, log, wire := testserver.Database(t, engine), slog.New(slog.DiscardHandler), &tap{}
+			db, err := connect.Open(t.Context(), url)
+			require.NoError(t, err)
+			defer db.Close()
+			require.NoError(t, db.Migrate(t.Context(), server.Schemas...))
+			addHistory(t, url, 20)
+			db = db.Wrap(func(w sqldb.Wire) sqldb.Wire { wire.Wire = w; return wire })
+			files, manifests := smallSnapshot(t)
+			l := ledger.New(db, ledger.Config{Log: log})
+			c := catalog.New(db, l, files.Warehouse, log)
+			front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(icebergrest.Routes(c), api.Routes(l, c))))
+			defer front.Close()
+
+			n := newNamespace(t, front.URL+"/v1", manifests)
+			for _, step := range []func(int) error{n.create, n.commit, n.load} {
+				require.NoError(t, step(0))
+			}
+			id, err := n.drop(0)
+			require.NoError(t, err)
+			for _, path := range []string{"", "?state=DELETED", "?name=t0", "?since=15m", "?namespace=" + n.url[strings.LastIndex(n.url, "/")+1:], "/" + id + "/events"} {
+				_, err := send(http.MethodGet, front.URL+"/api/v1/deletions"+path, "", http.StatusOK, id)
+				require.NoError(t, err)
+			}
+			require.NoError(t, n.restore(id))
+			id, err = n.drop(0)
+			require.NoError(t, err)
+			_, err = l.Purge(t.Context(), ledger.Ref{ID: ledger.ID(id)}, ledger.PurgeRequest{})
+			require.NoError(t, err)
+			require.NoError(t, l.Step(t.Context()))
+
+			raw, _, err := connect.Pool(url)
+			require.NoError(t, err)
+			defer raw.Close()
+			require.Regexp(t, planner.slow, explain(t, raw, planner.explain, sqldb.Statement{SQL: "SELECT name FROM entity_deletion WHERE deleted_by = 'x'"}))
+			require.Greater(t, len(wire.seen), 60)
+			for _, s := range wire.seen {
+				verb, _, _ := strings.Cut(s.SQL, " ")
+				switch {
+				case !slices.Contains([]string{"SELECT", "UPDATE", "DELETE"}, verb):
+				case strings.Contains(s.SQL, "FROM entity_deletion ORDER BY"): // walks the primary key, and stops after a page
+					assert.NotRegexp(t, `TEMP B-TREE|Sort |filesort|tableScan`, explain(t, raw, planner.explain, s), s.SQL)
+				default:
+					assert.NotRegexp(t, planner.slow, explain(t, raw, planner.explain, s), s.SQL)
+				}
+			}
+		})
+	}
+}
