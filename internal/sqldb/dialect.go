@@ -64,7 +64,7 @@ CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} BEGIN SELECT RAISE(ABO
 			"08": down, "53": down, "57": down, "25006": down, "3D000": down,
 		},
 		ddl: ddl{
-			key: `VARCHAR({n}) COLLATE "C"`, text: "TEXT",
+			key: `VARCHAR({n}) COLLATE "C"`, text: "TEXT", roomy: " WITH (fillfactor = 45)",
 			partialIndexes: true,
 			dropIndex:      "DROP INDEX {index}",
 			appendOnly: `CREATE FUNCTION {table}_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION '{table} is append-only'; END $$;

@@ -27,6 +27,7 @@ func (s Schema) versionTable() string { return s.Name + "_schema_version" }
 // ddl is the part of a dialect that migrations use.
 type ddl struct {
 	key, text, table      string
+	roomy                 string
 	partialIndexes        bool
 	dropIndex, appendOnly string
 }
@@ -39,6 +40,10 @@ func (d ddl) Text() string { return d.text }
 
 // Options ends a CREATE TABLE.
 func (d ddl) Options() string { return d.table }
+
+// Roomy ends the CREATE TABLE of rows that are updated all at once. With room for
+// their new versions on the same page, PostgreSQL leaves the indexes alone.
+func (d ddl) Roomy() string { return d.table + d.roomy }
 
 // Sparse ends a CREATE INDEX that need not hold the rows where column is NULL.
 func (d ddl) Sparse(column string) string {

@@ -29,7 +29,7 @@ CREATE TABLE table_meta (
     -- 1 if the table has gc.enabled=false, and otherwise NULL.
     gc_disabled       INTEGER,
     created_at        BIGINT NOT NULL
-){{.Options}};
+){{.Roomy}};
 CREATE UNIQUE INDEX table_meta_name ON table_meta (name_key);
 CREATE INDEX table_meta_namespace ON table_meta (namespace_id, table_id);
 CREATE INDEX table_meta_uuid ON table_meta (table_uuid);
@@ -41,7 +41,7 @@ CREATE TABLE table_version (
     metadata_location {{.Text}} NOT NULL,
     committed_at      BIGINT NOT NULL,
     PRIMARY KEY (table_id, version)
-){{.Options}};
+){{.Roomy}};
 
 CREATE TABLE table_column (
     table_id    {{.Key 26}} NOT NULL,
@@ -52,7 +52,7 @@ CREATE TABLE table_column (
     required    INTEGER NOT NULL,
     doc         {{.Text}},
     PRIMARY KEY (table_id, ordinal)
-){{.Options}};
+){{.Roomy}};
 
 CREATE TABLE table_owner (
     table_id {{.Key 26}} NOT NULL PRIMARY KEY,

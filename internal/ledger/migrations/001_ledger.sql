@@ -78,7 +78,7 @@ CREATE TABLE entity_name (
     entity_type {{.Key 32}} NOT NULL,
     entity_id   {{.Key 255}} NOT NULL,
     deletion_id {{.Key 26}}
-){{.Options}};
+){{.Roomy}};
 
 -- A dead letter has no due_at.
 CREATE TABLE event_delivery (
