@@ -40,11 +40,12 @@ type Catalog struct {
 	log       *slog.Logger
 	documents *documentCache
 	turns     turns
+	lookups   lookups
 }
 
 // New returns the catalog in db, and registers its entity types with l.
 func New(db *sqldb.DB, l *ledger.Ledger, files *warehouse.Warehouse, log *slog.Logger) *Catalog {
-	c := &Catalog{db: db, ledger: l, files: files, log: log, documents: newDocumentCache()}
+	c := &Catalog{db: db, ledger: l, files: files, log: log, documents: newDocumentCache(), lookups: lookups{db: db, busy: make(chan struct{}, 1)}}
 	store := &ledger.Store{
 		Name:      "warehouse",
 		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },

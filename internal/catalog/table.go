@@ -37,6 +37,7 @@ type row struct {
 	floor       time.Duration
 	details
 	policyRevision int64
+	nameKey        string // as the row was found; only liveTables sets it
 }
 
 const tableColumns = `t.table_id, t.kind, t.namespace_id, t.name, t.version, t.retention_floor,
@@ -56,16 +57,39 @@ const anyKind metadata.Kind = ""
 
 // findTable returns the live table or view that has a name.
 func findTable(r sqldb.Reader, kind metadata.Kind, p ledger.Path) (row, error) {
+	return pickTable(kind, p, func(key string) ([]row, error) { return liveTables(r, key) })
+}
+
+// lookUp is findTable outside a transaction.
+func (c *Catalog) lookUp(ctx context.Context, kind metadata.Kind, p ledger.Path) (row, error) {
+	return pickTable(kind, p, func(key string) ([]row, error) { return c.lookups.find(ctx, key) })
+}
+
+func pickTable(kind metadata.Kind, p ledger.Path, find func(key string) ([]row, error)) (row, error) {
 	if err := checkPath(p); err != nil {
 		return row{}, err
 	}
-	t, found, err := sqldb.One(r, (*row).fields, "SELECT "+tableColumns+
-		" FROM entity_name n JOIN table_meta t ON t.table_id = n.entity_id WHERE n.name_key = ? AND n.deletion_id IS NULL", tableKey(p))
-	if err == nil && (!found || kind != anyKind && t.kind != kind) {
-		err = noSuch(kind, p)
+	key := tableKey(p)
+	rows, err := find(key)
+	if err != nil {
+		return row{}, err
 	}
-	t.path = p
-	return t, err
+	for _, t := range rows {
+		if t.nameKey == key && (kind == anyKind || t.kind == kind) {
+			t.path = p
+			return t, nil
+		}
+	}
+	return row{}, noSuch(kind, p)
+}
+
+func liveTables(r sqldb.Reader, keys ...string) ([]row, error) {
+	args := make([]any, len(keys))
+	for i, key := range keys {
+		args[i] = key
+	}
+	return sqldb.All(r, func(t *row) []any { return append(t.fields(), &t.nameKey) }, "SELECT "+tableColumns+
+		", n.name_key FROM entity_name n JOIN table_meta t ON t.table_id = n.entity_id WHERE n.name_key IN ("+sqldb.Params(len(keys))+") AND n.deletion_id IS NULL", args...)
 }
 
 // tableByID returns a table or a view, live or deleted.
@@ -98,7 +122,7 @@ func (c *Catalog) terms(r sqldb.Reader, t *row) (policy.Terms, error) {
 
 // Exists returns nil if a live table or view has the name.
 func (c *Catalog) Exists(ctx context.Context, kind metadata.Kind, p ledger.Path) error {
-	_, err := findTable(c.db.Read(ctx), kind, p)
+	_, err := c.lookUp(ctx, kind, p)
 	return err
 }
 
@@ -111,7 +135,7 @@ func (c *Catalog) Load(ctx context.Context, kind metadata.Kind, p ledger.Path) (
 func (c *Catalog) load(ctx context.Context, kind metadata.Kind, p ledger.Path) (row, Table, error) {
 	r := c.db.Read(ctx)
 	for missing := ""; ; {
-		t, err := findTable(r, kind, p)
+		t, err := c.lookUp(ctx, kind, p)
 		if err != nil {
 			return t, Table{}, err
 		}

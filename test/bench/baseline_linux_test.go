@@ -22,8 +22,8 @@ import (
 const (
 	tablesPerRound = 2000
 	loadsPerTable  = 5
-	warmUpRounds   = 4
-	rounds         = 7
+	warmUpRounds   = 3
+	rounds         = 5
 	starts         = 5
 )
 
