@@ -40,7 +40,7 @@ soak: build
 	$(WITH_SERVERS) go test -count=1 -parallel 4 -timeout 0 -v ./test/conformance -run 'TestSoak/$(ENGINE)' -soak $(FOR)
 
 bench: build
-	REPRIEVE_TEST_DURABLE=1 REPRIEVE_TEST_CATALOG="$(CATALOG)" $(WITH_SERVERS) go test -p 1 -timeout 0 -v -run '^$$' -bench "$$TEST_PATTERN" -benchtime 1x $(PKG)
+	JAVA_OPTS=-XX:TieredStopAtLevel=4 REPRIEVE_TEST_DURABLE=1 REPRIEVE_TEST_CATALOG="$(CATALOG)" $(WITH_SERVERS) go test -p 1 -timeout 0 -v -run '^$$' -bench "$$TEST_PATTERN" -benchtime 1x $(PKG)
 
 dist:
 	deploy/dist

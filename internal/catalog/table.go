@@ -194,11 +194,14 @@ func gcDisabled(doc *metadata.Document) sql.NullInt64 {
 	return sql.NullInt64{Int64: 1, Valid: !doc.GCEnabled()}
 }
 
+// insertVersion reuses a table's keys in turn. Until a vacuum, a drop would
+// otherwise wade through the index entries of every version that was removed.
 func (c *Catalog) insertVersion(tx *sqldb.Tx, id string, version int64, file string) {
-	tx.Exec("INSERT INTO table_version (table_id, version, metadata_location, committed_at) VALUES (?, ?, ?, ?)", id, version, file, c.ledger.Now())
+	slot := version % keptVersions
 	if version > keptVersions {
-		tx.Exec("DELETE FROM table_version WHERE table_id = ? AND version <= ?", id, version-keptVersions)
+		tx.Exec("DELETE FROM table_version WHERE table_id = ? AND slot = ?", id, slot)
 	}
+	tx.Exec("INSERT INTO table_version (table_id, slot, version, metadata_location, committed_at) VALUES (?, ?, ?, ?, ?)", id, slot, version, file, c.ledger.Now())
 }
 
 func insertColumns(tx *sqldb.Tx, id string, columns []metadata.Column) {

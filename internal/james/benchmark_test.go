@@ -28,14 +28,13 @@ func timed(work func()) time.Duration {
 // a deletion and its purge. Like James, the purge has no rate and no wait to keep to.
 func BenchmarkCleanupAgainstJames(b *testing.B) {
 	const messages, warmUp = 20_000, 4_000
-	b.Setenv("JAVA_OPTS", "-XX:TieredStopAtLevel=4")
 	j := jamestest.Start(b, "3.8")
 	r := newRig(b, j.Keyspace, james.Config{})
 	imap := j.Login(r.user)
 
 	run := func(n int, remove func(*jamestest.Mailbox)) time.Duration {
-		imap.Create("Archive")
-		box := r.FindMailbox(r.user, "Archive")
+		imap.Create("Large")
+		box := r.FindMailbox(r.user, "Large")
 		seeded := slices.Concat(r.Fill(box, n/4, jamestest.Mail{Attachments: 1}), r.Fill(box, n-n/4, jamestest.Mail{Seen: true}))
 		took := timed(func() { remove(box) })
 		ids := make([]keyspace.ID, len(seeded))
@@ -66,7 +65,7 @@ func BenchmarkCleanupAgainstJames(b *testing.B) {
 func BenchmarkHideLargeAgainstSmall(b *testing.B) {
 	const rounds = 21
 	r := newRig(b, jamestest.Open(b, "3.8"), james.Config{})
-	small, large := r.CreateMailbox(jamestest.NewUser(), "Archive"), r.CreateMailbox(jamestest.NewUser(), "Archive")
+	small, large := r.CreateMailbox(jamestest.NewUser(), "Large"), r.CreateMailbox(jamestest.NewUser(), "Archive")
 	r.Bulk(small, 10)
 	r.Bulk(large, 100_000)
 

@@ -14,7 +14,7 @@ import (
 )
 
 // removers is how many batches of files are being removed at once.
-const removers = 4
+const removers = 8
 
 // A target is a file that is there, and is to go.
 type target struct {

@@ -35,12 +35,14 @@ CREATE INDEX table_meta_namespace ON table_meta (namespace_id, table_id);
 CREATE INDEX table_meta_uuid ON table_meta (table_uuid);
 CREATE INDEX table_meta_gc ON table_meta (gc_disabled){{.Sparse "gc_disabled"}};
 
+-- A table's recent versions, in a ring of slots.
 CREATE TABLE table_version (
     table_id          {{.Key 26}} NOT NULL,
+    slot              INTEGER NOT NULL,
     version           BIGINT NOT NULL,
     metadata_location {{.Text}} NOT NULL,
     committed_at      BIGINT NOT NULL,
-    PRIMARY KEY (table_id, version)
+    PRIMARY KEY (table_id, slot)
 ){{.Roomy}};
 
 CREATE TABLE table_column (

@@ -23,6 +23,7 @@ func (k *Keyspace) Bulk(m *Mailbox, n int) {
 	for range n {
 		m.lastUID++
 		message := Message{ID: gocql.UUIDFromTime(time.Now().Add(-m.age)), Mailbox: m, UID: m.lastUID, Size: 100, mail: mail}
+		message.Thread = message.ID
 		header := "Subject: " + message.ID.String() + "\r\n\r\n"
 		message.HeaderBlob = fmt.Sprintf("%x", sha256.Sum256([]byte(header)))
 		row := message.indexRow()
