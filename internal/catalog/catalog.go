@@ -14,6 +14,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/metadata"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/warehouse"
 )
 
@@ -41,11 +42,15 @@ type Catalog struct {
 	documents *documentCache
 	turns     turns
 	lookups   lookups
+	pace      *tablefiles.Pace
 }
 
 // New returns the catalog in db, and registers its entity types with l.
 func New(db *sqldb.DB, l *ledger.Ledger, files *warehouse.Warehouse, log *slog.Logger) *Catalog {
-	c := &Catalog{db: db, ledger: l, files: files, log: log, documents: newDocumentCache(), lookups: lookups{db: db, busy: make(chan struct{}, 1)}}
+	c := &Catalog{
+		db: db, ledger: l, files: files, log: log,
+		documents: newDocumentCache(), lookups: lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
+	}
 	store := &ledger.Store{
 		Name:      "warehouse",
 		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },

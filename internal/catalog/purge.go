@@ -111,6 +111,7 @@ func (c *Catalog) scope(reader sqldb.Reader, r ledger.Record) (s tablefiles.Scop
 			}
 		}
 	}
+	s.Pace = c.pace
 	s.Borrowers, err = borrowers(reader, r.EntityID, d.UUID)
 	return s, pending, err
 }

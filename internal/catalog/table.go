@@ -62,6 +62,7 @@ func findTable(r sqldb.Reader, kind metadata.Kind, p ledger.Path) (row, error) {
 
 // lookUp is findTable outside a transaction.
 func (c *Catalog) lookUp(ctx context.Context, kind metadata.Kind, p ledger.Path) (row, error) {
+	c.pace.Busy()
 	return pickTable(kind, p, func(key string) ([]row, error) { return c.lookups.find(ctx, key) })
 }
 

@@ -26,7 +26,7 @@ type loan struct {
 
 // markTable learns which files are the table's.
 func (j *job) markTable(ctx context.Context) error {
-	k := &walk{w: j.w, found: j.markFile, unread: j.skip}
+	k := &walk{w: j.w, pace: j.Pace, found: j.markFile, unread: j.skip}
 	refs, err := k.start(ctx, j.MetadataFile)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (j *job) markLoans(ctx context.Context) error {
 		return nil
 	}
 	for i, b := range j.Borrowers {
-		k := &walk{w: j.w, unread: func(f file, cause error) error {
+		k := &walk{w: j.w, pace: j.Pace, unread: func(f file, cause error) error {
 			// The borrower cannot reach a file through a missing manifest either.
 			// But the catalog may hold a copy of its metadata file.
 			if errors.Is(cause, fs.ErrNotExist) && f.kind != metadataFile {

@@ -22,6 +22,7 @@ type Scope struct {
 	// KeepAll, if not empty, is the reason why every file stays. The files are
 	// then only counted.
 	KeepAll string
+	Pace    *Pace
 }
 
 // A Place is one of the table's own locations.

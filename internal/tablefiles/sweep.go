@@ -209,6 +209,9 @@ func (r *remover) remove(batch []target) (err error) {
 		for i, t := range batch {
 			files[i] = t.at
 		}
+		if files[0].IsLocal() { // S3 does the work on its own cores
+			defer r.Pace.turn()()
+		}
 		left, err = r.w.Remove(r.whole, files)
 	}
 	remains := make(map[warehouse.Location]bool, len(left))

@@ -27,7 +27,8 @@ var (
 // A walk goes from metadata down to data files, and reads each file once.
 // Several goroutines call its functions.
 type walk struct {
-	w *warehouse.Warehouse
+	w    *warehouse.Warehouse
+	pace *Pace
 	// found is told of each file. It may hear of a data or delete file many times.
 	found func(context.Context, file) error
 	// unread is told of a file that is missing, damaged or out of reach. The
@@ -72,7 +73,9 @@ func (k *walk) open(ctx context.Context, f file, use func([]byte) error) error {
 	}
 	content, err := k.w.Read(ctx, f.at)
 	if err == nil {
+		done := k.pace.turn()
 		err = use(content)
+		done()
 		if !errors.Is(err, errDamaged) {
 			return err
 		}
