@@ -3,7 +3,7 @@
 # Which packages, tests and benchmarks to run, and which packages to lint.
 PKG ?= ./...
 RUN ?=
-LINT ?= $(PKG)
+LINT = $(PKG)
 BENCH ?= .
 # The URL of another catalog for the benchmark to compare with.
 CATALOG ?=
