@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/metadata"
+	"github.com/reprieve-project/reprieve/internal/recent"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/warehouse"
@@ -33,13 +34,16 @@ var EntityTypes = []string{NamespaceType, string(metadata.Table), string(metadat
 // tableScope is the names that tables and views compete for.
 const tableScope = "table"
 
+// cachedBytes bounds the metadata files in memory. A parsed one takes a few times its bytes.
+const cachedBytes = 32 << 20
+
 // A Catalog is the namespaces, tables and views in one database. Any number of processes may share it.
 type Catalog struct {
 	db        *sqldb.DB
 	ledger    *ledger.Ledger
 	files     *warehouse.Warehouse
 	log       *slog.Logger
-	documents *documentCache
+	documents *recent.Cache[*metadata.Document] // by table and file; the database says which file is current
 	turns     turns
 	lookups   lookups
 	pace      *tablefiles.Pace
@@ -49,7 +53,7 @@ type Catalog struct {
 func New(db *sqldb.DB, l *ledger.Ledger, files *warehouse.Warehouse, log *slog.Logger) *Catalog {
 	c := &Catalog{
 		db: db, ledger: l, files: files, log: log,
-		documents: newDocumentCache(), lookups: lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
+		documents: recent.New[*metadata.Document](cachedBytes), lookups: lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
 	}
 	store := &ledger.Store{
 		Name:      "warehouse",

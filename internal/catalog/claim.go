@@ -186,7 +186,7 @@ func (c *Catalog) settleClaims(tx *sqldb.Tx, r ledger.Record) error {
 		state = claimKept
 	}
 	setClaims(tx, r.EntityID, state, r.DeletedAt)
-	tx.After(func() { c.documents.forget(r.EntityID) })
+	tx.After(func() { c.documents.Forget(r.EntityID) })
 	return err
 }
 

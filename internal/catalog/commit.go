@@ -199,6 +199,6 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 	if !p.doc.GCEnabled() {
 		c.ledger.Changed(tx) // a ledger that forgot this commit would purge the files that it borrows (G11)
 	}
-	tx.After(func() { c.documents.put(p.id, p.MetadataFile, p.doc) })
+	tx.After(func() { c.documents.Put(p.id, p.MetadataFile, p.doc, len(p.doc.Bytes())) })
 	return nil
 }

@@ -164,6 +164,6 @@ func (nc *newcomer) lockNamespace(tx *sqldb.Tx) (n namespace, err error) {
 func (c *Catalog) admitInto(tx *sqldb.Tx, n namespace, nc *newcomer) error {
 	err := c.insertTable(tx, n, &nc.row, nc.doc)
 	c.award(tx, nc.bid)
-	tx.After(func() { c.documents.put(nc.id, nc.MetadataFile, nc.doc) })
+	tx.After(func() { c.documents.Put(nc.id, nc.MetadataFile, nc.doc, len(nc.doc.Bytes())) })
 	return err
 }

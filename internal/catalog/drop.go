@@ -78,7 +78,7 @@ func (c *Catalog) dropRow(tx *sqldb.Tx, t *row, s ledger.Subject) (r ledger.Reco
 	}
 	s.Type, s.EntityID, s.Version, s.ParentID, s.Path = string(t.kind), t.id, t.version, t.namespaceID, t.path
 	s.KeepFiles, s.MinRetention = s.KeepFiles || t.borrowed(), t.floor
-	tx.After(func() { c.documents.forget(t.id) })
+	tx.After(func() { c.documents.Forget(t.id) })
 	return c.ledger.DeleteRows(tx, s)
 }
 

@@ -154,12 +154,12 @@ func (c *Catalog) load(ctx context.Context, kind metadata.Kind, p ledger.Path) (
 }
 
 func (c *Catalog) document(ctx context.Context, t *row) (*metadata.Document, error) {
-	if doc, ok := c.documents.get(t.id, t.MetadataFile); ok {
+	if doc, ok := c.documents.Get(t.id, t.MetadataFile); ok {
 		return doc, nil
 	}
 	doc, err := c.readDocument(ctx, t.kind, t.MetadataFile)
 	if err == nil {
-		c.documents.put(t.id, t.MetadataFile, doc)
+		c.documents.Put(t.id, t.MetadataFile, doc, len(doc.Bytes()))
 	}
 	return doc, err
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/reprieve-project/reprieve/internal/web"
@@ -53,45 +52,6 @@ func sendPacked(w http.ResponseWriter, body []byte) {
 	web.ReplyRaw(w, http.StatusOK, body)
 }
 
-// The bounds of a packedCache.
-const (
-	packedTables = 4096
-	packedBytes  = 8 << 20
-)
-
-// A packedCache holds the latest compressed response for each recently used
-// table. Most clients accept gzip, and compressing costs many times what the
-// rest of a load does. An entry is found by its entity tag, so it is never stale.
-type packedCache struct {
-	mu     sync.Mutex
-	byUUID *simplelru.LRU[string, packedResponse]
-	bytes  int
-}
-
-type packedResponse struct {
-	tag  string
-	body []byte
-}
-
-func newPackedCache() *packedCache {
-	c := &packedCache{}
-	c.byUUID, _ = simplelru.NewLRU(packedTables, func(_ string, p packedResponse) { c.bytes -= cap(p.body) }) // fails only for a size below 1
-	return c
-}
-
-func (c *packedCache) get(uuid, tag string) ([]byte, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p, ok := c.byUUID.Get(uuid)
-	return p.body, ok && p.tag == tag
-}
-
-func (c *packedCache) put(uuid, tag string, body []byte) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.byUUID.Remove(uuid)
-	c.byUUID.Add(uuid, packedResponse{tag, body})
-	for c.bytes += cap(body); c.bytes > packedBytes; {
-		c.byUUID.RemoveOldest()
-	}
-}
+// packedBytes bounds the compressed responses that are kept, by table and entity tag.
+// Most clients accept gzip, and compressing costs many times what the rest of a load does.
+const packedBytes = 8 << 20

@@ -54,7 +54,7 @@ func (t tables) reply(w http.ResponseWriter, r *http.Request, table catalog.Tabl
 		return nil
 	}
 	if gzipped {
-		if body, ok := t.packed.get(table.Document.UUID(), tag); ok {
+		if body, ok := t.packed.Get(table.Document.UUID(), tag); ok {
 			sendPacked(w, body)
 			return nil
 		}
@@ -65,7 +65,7 @@ func (t tables) reply(w http.ResponseWriter, r *http.Request, table catalog.Tabl
 		return err
 	case gzipped:
 		body := pack(parts...)
-		t.packed.put(table.Document.UUID(), tag, body)
+		t.packed.Put(table.Document.UUID(), tag, body, cap(body))
 		sendPacked(w, body)
 	default:
 		web.ReplyRaw(w, http.StatusOK, parts...)

@@ -9,6 +9,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/catalog"
 	"github.com/reprieve-project/reprieve/internal/metadata"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/recent"
 	"github.com/reprieve-project/reprieve/internal/web"
 )
 
@@ -44,7 +45,7 @@ func operations(c *catalog.Catalog) []operation {
 		table     = namespace + "/tables/{table}"
 		view      = namespace + "/views/{view}"
 	)
-	packed := newPackedCache()
+	packed := recent.New[[]byte](packedBytes)
 	n, t, v := namespaces{c}, tables{c, metadata.Table, packed}, tables{c, metadata.View, packed}
 	return []operation{
 		{http.MethodGet, "/namespaces", web.Reader, n.list},

@@ -8,6 +8,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/metadata"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/recent"
 	"github.com/reprieve-project/reprieve/internal/web"
 )
 
@@ -15,7 +16,7 @@ import (
 type tables struct {
 	catalog *catalog.Catalog
 	kind    metadata.Kind
-	packed  *packedCache
+	packed  *recent.Cache[[]byte]
 }
 
 func (t tables) path(r *http.Request) ledger.Path {
