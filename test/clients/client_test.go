@@ -99,7 +99,7 @@ func (s session) fails(statement, cause string) {
 // --names yield. A renamed table's new name starts with prefix.
 func dbtCycle(s session, server *server, prefix string) {
 	s.t.Helper()
-	s.run("CREATE SCHEMA lake.dbt", "CREATE TABLE lake.dbt.m AS SELECT 0 AS build")
+	s.run("CREATE SCHEMA IF NOT EXISTS lake.dbt", "CREATE TABLE lake.dbt.m AS SELECT 0 AS build")
 	for _, build := range []string{"1", "2", "3", "4", "5"} {
 		s.run(
 			"DROP TABLE IF EXISTS lake.dbt.m__dbt_tmp",

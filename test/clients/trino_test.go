@@ -28,8 +28,12 @@ func TestTrino(t *testing.T) {
 	s := session{t, trino("http://127.0.0.1:" + port)}
 	launch(t, func() bool { return s.engine("SELECT count(*) FROM system.runtime.nodes").Result == "1" }, script, dir, port, settings)
 
+	schema := func(name string) string {
+		return "CREATE SCHEMA lake." + name + " WITH (location = 'file://" + server.Warehouse() + "/" + name + ".db')"
+	}
 	s.run(
-		"CREATE SCHEMA lake.sales",
+		schema("sales"),
+		schema("dbt"),
 		"CREATE TABLE lake.sales.orders (id INTEGER, item VARCHAR)",
 		"INSERT INTO lake.sales.orders VALUES (1, 'tea'), (2, 'jam'), (3, 'rye')",
 		"DELETE FROM lake.sales.orders WHERE id = 2",
