@@ -611,7 +611,7 @@ components:
             required: [what, unit, count, bytes]
             properties: &tally
               what: {type: string}
-              unit: {type: string, enum: [files, rows]}
+              unit: {type: string, enum: [files, rows, items, blobs]}
               count: {$ref: "#/components/schemas/Count"}
               bytes: {$ref: "#/components/schemas/Count"}
         kept:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -61,7 +62,9 @@ func sweepingDuringTrafficDamagesNothing(t *testing.T, r rig, j *jamestest.James
 	})
 	await(t, "purges and collections that removed something", func() bool {
 		time.Sleep(200 * time.Millisecond)
-		return t.Failed() || collections.Load() >= int64(rounds) && len(r.deletions("state=PURGED"+began)) >= rounds
+		// Without deduplication James deletes blobs itself, and leaves gc none.
+		collected := collections.Load() >= int64(rounds) || strings.Contains(t.Name(), "dedup=false")
+		return t.Failed() || collected && len(r.deletions("state=PURGED"+began)) >= rounds
 	})
 	stop()
 	assert.NotContains(t, r.Log(), "cannot sweep")
