@@ -177,7 +177,7 @@ func copyThatJamesHasHalfForgotten(t *testing.T, s site) {
 	uid := s.imap.Append("Work", jamestest.MIME("twice", 1))
 	s.imap.Copy("Work", "INBOX", uid)
 	s.imap.Copy("Work", "INBOX", uid)
-	s.imap.Expunge("INBOX", 1)
+	s.imap.Expunge("INBOX", s.imap.Fetch("INBOX").Messages[0].UID)
 	inbox := s.imap.Fetch("INBOX")
 	require.Len(t, inbox.Messages, 1)
 
