@@ -10,6 +10,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -31,6 +32,79 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    # Who may import whom. docs/source.md has the picture.
+    depguard:
+      rules:
+        foundations:
+          list-mode: lax
+          files: ["**/internal/problem/**", "**/internal/timeparse/**", "**/internal/pemfile/**", "**/internal/sqldb/**", "**/internal/storage/**", "!$test"]
+          allow:
+            - github.com/reprieve-project/reprieve/internal/problem
+            - github.com/reprieve-project/reprieve/internal/timeparse
+            - github.com/reprieve-project/reprieve/internal/pemfile
+            - github.com/reprieve-project/reprieve/internal/sqldb
+            - github.com/reprieve-project/reprieve/internal/storage
+          deny:
+            - {pkg: github.com/reprieve-project/reprieve/, desc: "these lie below the ledger"}
+        ledger:
+          list-mode: lax
+          files: ["**/internal/ledger/**", "!$test"]
+          allow:
+            - github.com/reprieve-project/reprieve/internal/problem
+            - github.com/reprieve-project/reprieve/internal/timeparse
+            - github.com/reprieve-project/reprieve/internal/pemfile
+            - github.com/reprieve-project/reprieve/internal/sqldb
+            - github.com/reprieve-project/reprieve/internal/ledger
+          deny:
+            - {pkg: github.com/reprieve-project/reprieve/, desc: "the ledger knows nothing of tables, files, mail or HTTP"}
+            - {pkg: net/http, desc: "the ledger knows nothing of tables, files, mail or HTTP"}
+        tables:
+          list-mode: lax
+          files: ["**/internal/iceberg/**", "!**/internal/iceberg/rest/**", "!**/internal/iceberg/importer/**", "!$test"]
+          allow:
+            - github.com/reprieve-project/reprieve/internal/problem
+            - github.com/reprieve-project/reprieve/internal/timeparse
+            - github.com/reprieve-project/reprieve/internal/pemfile
+            - github.com/reprieve-project/reprieve/internal/sqldb
+            - github.com/reprieve-project/reprieve/internal/storage
+            - github.com/reprieve-project/reprieve/internal/ledger
+            - github.com/reprieve-project/reprieve/internal/iceberg
+          deny:
+            - {pkg: github.com/reprieve-project/reprieve/, desc: "tables never meet mail, and only rest and importer speak HTTP"}
+            - {pkg: net/http, desc: "tables never meet mail, and only rest and importer speak HTTP"}
+        table-protocol:
+          list-mode: lax
+          files: ["**/internal/iceberg/rest/**", "**/internal/iceberg/importer/**"]
+          deny:
+            - {pkg: github.com/reprieve-project/reprieve/internal/james, desc: "tables never meet mail"}
+            - {pkg: github.com/reprieve-project/reprieve/internal/cli, desc: "tables never meet mail"}
+        mail:
+          list-mode: lax
+          files: ["**/internal/james/**", "!$test"]
+          allow:
+            - github.com/reprieve-project/reprieve/internal/problem
+            - github.com/reprieve-project/reprieve/internal/timeparse
+            - github.com/reprieve-project/reprieve/internal/pemfile
+            - github.com/reprieve-project/reprieve/internal/sqldb
+            - github.com/reprieve-project/reprieve/internal/storage
+            - github.com/reprieve-project/reprieve/internal/ledger
+            - github.com/reprieve-project/reprieve/internal/james
+          deny:
+            - {pkg: github.com/reprieve-project/reprieve/, desc: "mail never meets tables, and speaks no HTTP"}
+            - {pkg: net/http, desc: "mail never meets tables, and speaks no HTTP"}
+        http-plumbing:
+          list-mode: lax
+          files: ["**/internal/server/web/**", "**/internal/server/metrics/**", "**/internal/server/webhook/**", "**/internal/auth/**", "**/deletion/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/reprieve-project/reprieve/internal/iceberg, desc: "these serve both domains, and know neither"}
+            - {pkg: github.com/reprieve-project/reprieve/internal/james, desc: "these serve both domains, and know neither"}
+            - {pkg: github.com/reprieve-project/reprieve/internal/cli, desc: "these serve both domains, and know neither"}
+        product:
+          list-mode: lax
+          files: ["$all", "!$test", "!**/internal/testkit/**"]
+          deny:
+            - {pkg: github.com/reprieve-project/reprieve/internal/testkit, desc: "only tests import test helpers"}
+            - {pkg: testing, desc: "only tests import test helpers"}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -17,7 +17,7 @@ import (
 	"log/slog"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )

@@ -18,7 +18,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/reprieve-project/reprieve/deletion"
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 const mysqlSettings = "?clientFoundRows=true&transaction_isolation=%27READ-COMMITTED%27"

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // A Type is a kind of entity, such as a note or a customer.
@@ -52,7 +52,7 @@ func (l *Ledger) register(ctx context.Context, t Type) error {
 		return errors.New("a name is 1 to 32 lower-case letters, digits and underscores")
 	case taken:
 		return errors.New("it is declared twice")
-	case t.Retention < 0 || t.Retention > when.MaxDuration:
+	case t.Retention < 0 || t.Retention > timeparse.MaxDuration:
 		return fmt.Errorf("the retention %s is not between 0 and 100 years", t.Retention)
 	}
 	var tables []ledger.Table
@@ -68,16 +68,27 @@ func (l *Ledger) register(ctx context.Context, t Type) error {
 		}
 		tables = append(tables, ledger.Table(table))
 	}
-	inner := ledger.Type{Name: t.Name, Tables: &ledger.Tables{Root: tables[0], Owned: tables[1:]}}
+	inner := ledger.Type{Name: t.Name, Rows: &ledger.Rows{Root: tables[0], Owned: tables[1:]}}
 	if t.Clean != nil {
-		inner.Clean = func(ctx context.Context, job *ledger.Job) (ledger.Receipt, error) {
-			return ledger.Receipt{}, t.Clean(ctx, export(job.Record))
-		}
+		inner.Data = cleaner(t.Clean)
 	}
 	t.Retention = cmp.Or(t.Retention, time.Duration(policy.Default.Retention))
 	l.ledger.Register(inner)
 	l.types[t.Name] = t
 	return nil
+}
+
+// A cleaner is [Type.Clean] as the ledger's [ledger.Data].
+type cleaner func(context.Context, Record) error
+
+func (cleaner) Verify(context.Context, ledger.Record) error { return nil }
+
+func (cleaner) Plan(context.Context, ledger.Record) (ledger.Receipt, error) {
+	return ledger.Receipt{}, nil
+}
+
+func (c cleaner) Purge(ctx context.Context, job *ledger.Job) (ledger.Receipt, error) {
+	return ledger.Receipt{}, c(ctx, export(job.Record))
 }
 
 type row struct{ key, stamp string }

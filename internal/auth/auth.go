@@ -19,8 +19,8 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/web"
 )
 
 //go:embed migrations

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 // Config says which bearers a server accepts.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 var errNoIssuer = problem.Unavailable.Errorf("the identity provider cannot be reached, so the token cannot be verified; the server's log has the cause")

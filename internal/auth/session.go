@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/web"
 )
 
 // A Session is a bearer that stands in for another, so that the lasting secret

@@ -11,9 +11,9 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/web"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // A Token is all that is kept of a credential, less the hash of its secret.
@@ -40,7 +40,7 @@ type TokenRequest struct {
 	Name string `json:"name"`
 	Role string `json:"role"`
 	// ExpiresIn is nil for a token that lasts until it is revoked.
-	ExpiresIn *when.Duration `json:"expires_in,omitempty"`
+	ExpiresIn *timeparse.Duration `json:"expires_in,omitempty"`
 }
 
 // An Issued token comes with its secret, which cannot be had again.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // cassandraFlags say how to reach James's keyspace.
@@ -28,5 +28,5 @@ func jamesFlags(f *pflag.FlagSet, c *james.Config) {
 	c.Settle = james.DefaultSettle
 	f.StringVar(&c.Delimiter, "mail-delimiter", ".", "the `character` between the levels of a mailbox's name in James")
 	f.Int64Var(&c.UIDIncrement, "mail-uid-increment", 0, "the `value` of James's uid.modseq.increment")
-	f.Var((*when.Duration)(&c.Settle), "mail-settle", "how long a purge waits after a deletion, for James's commands in flight")
+	f.Var((*timeparse.Duration)(&c.Settle), "mail-settle", "how long a purge waits after a deletion, for James's commands in flight")
 }

@@ -4,19 +4,18 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/pemfile"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 // A client is one run of a command that talks to a server.
@@ -58,14 +57,11 @@ func (c *client) connect() error {
 	if c.caFile == "" {
 		return nil
 	}
-	pem, err := os.ReadFile(c.caFile)
+	roots, err := pemfile.Authorities(c.caFile)
 	if err != nil {
 		return fmt.Errorf("--ca-file: %w", err)
 	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("--ca-file: %s holds no PEM certificate", c.caFile)
-	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	return nil
 }
 

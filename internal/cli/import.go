@@ -15,7 +15,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/reprieve-project/reprieve/internal/importer"
+	"github.com/reprieve-project/reprieve/internal/iceberg/importer"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // A filter picks deletions.
@@ -73,11 +73,11 @@ func setTimes(q url.Values, since, until string) error {
 		if typed == "" {
 			continue
 		}
-		t, err := when.ParsePast(typed, time.Now())
+		t, err := timeparse.ParsePast(typed, time.Now())
 		if err != nil {
 			return fmt.Errorf("--%s: %w", key, err)
 		}
-		if _, err := when.ParseTime(typed, time.Local); err == nil {
+		if _, err := timeparse.ParseTime(typed, time.Local); err == nil {
 			typed = t.UTC().Format(time.RFC3339Nano)
 		}
 		q.Set(key, typed)

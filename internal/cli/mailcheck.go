@@ -14,8 +14,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // shownExamples bounds the damaged messages that the text names for one problem.
@@ -26,7 +26,7 @@ type mailCheck struct {
 	request   sweep.CheckRequest
 	cassandra keyspace.Config
 	blobs     string
-	s3        warehouse.S3Config
+	s3        storage.S3Config
 }
 
 func mailCheckCommand() *cobra.Command {
@@ -55,7 +55,7 @@ func mailCheckCommand() *cobra.Command {
 	})
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.Var(optionalDuration{&m.request.MinAge}, "min-age", minAgeUsage+" (default: the server's, or "+when.Duration(sweep.DefaultMinAge).String()+")")
+	f.Var(optionalDuration{&m.request.MinAge}, "min-age", minAgeUsage+" (default: the server's, or "+timeparse.Duration(sweep.DefaultMinAge).String()+")")
 	cassandraFlags(f, &m.cassandra)
 	blobsFlag(f, &m.blobs)
 	s3Flags(f, &m.s3)

@@ -10,7 +10,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/sweep"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 )
 
 // A scanBar shows how far the scans of a keyspace have come.
@@ -26,19 +26,19 @@ func (b scanBar) show(p keyspace.Progress) {
 func (b scanBar) close() { _ = b.bar.Close() }
 
 // follow has the server run a long mail operation, and shows its progress.
-func follow[R sweep.Result, Q sweep.Order](c *client, operation string, request Q) (r R, err error) {
+func follow[R api.SweepReport, Q api.SweepRequest](c *client, operation string, request Q) (r R, err error) {
 	resp, err := send(c, http.MethodPost, "/api/v1/mail/"+operation, request)
 	if err != nil {
 		return r, err
 	}
 	defer resp.Body.Close()
-	if !strings.HasPrefix(resp.Header.Get("Content-Type"), sweep.Lines) {
-		return r, fmt.Errorf("the server answered with %q, not %s: a proxy may have dropped the Accept header", resp.Header.Get("Content-Type"), sweep.Lines)
+	if !strings.HasPrefix(resp.Header.Get("Content-Type"), api.JSONLines) {
+		return r, fmt.Errorf("the server answered with %q, not %s: a proxy may have dropped the Accept header", resp.Header.Get("Content-Type"), api.JSONLines)
 	}
 	bar := newScanBar()
 	defer bar.close()
 	for lines := json.NewDecoder(resp.Body); ; {
-		var line sweep.Line[R]
+		var line api.SweepLine[R]
 		switch err := lines.Decode(&line); {
 		case err != nil:
 			return r, fmt.Errorf("the %s was cut off, and can safely be run again: %w", operation, err)

@@ -12,7 +12,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/server"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 const (
@@ -25,9 +25,9 @@ const (
 func sweepFlags(f *pflag.FlagSet, c *server.Sweep) {
 	c.Generation, c.MinAge = blobs.DefaultGeneration, sweep.DefaultMinAge
 	blobsFlag(f, &c.Blobs)
-	f.Var((*when.Duration)(&c.Generation), "generation", generationUsage)
-	f.Var((*when.Duration)(&c.MinAge), "min-age", "mail check, sweep and gc "+minAgeUsage)
-	f.Var((*when.Duration)(&c.Every), "sweep-every", "sweep the keyspace at start, and again this long after each sweep (default: never)")
+	f.Var((*timeparse.Duration)(&c.Generation), "generation", generationUsage)
+	f.Var((*timeparse.Duration)(&c.MinAge), "min-age", "mail check, sweep and gc "+minAgeUsage)
+	f.Var((*timeparse.Duration)(&c.Every), "sweep-every", "sweep the keyspace at start, and again this long after each sweep (default: never)")
 }
 
 func blobsFlag(f *pflag.FlagSet, location *string) {
@@ -35,10 +35,10 @@ func blobsFlag(f *pflag.FlagSet, location *string) {
 }
 
 // An optionalDuration is a flag that stays nil unless it is given.
-type optionalDuration struct{ value **when.Duration }
+type optionalDuration struct{ value **timeparse.Duration }
 
 func (o optionalDuration) Set(s string) error {
-	*o.value = new(when.Duration)
+	*o.value = new(timeparse.Duration)
 	return (*o.value).Set(s)
 }
 

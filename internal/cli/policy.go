@@ -4,11 +4,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprieve-project/reprieve/internal/policy"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 func policyCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func selectorFlags(cmd *cobra.Command, s *policy.Selector) {
 func setRuleCommand() *cobra.Command {
 	var (
 		rule      policy.Rule
-		retention when.Duration
+		retention timeparse.Duration
 	)
 	cmd := &cobra.Command{Use: "set", Short: "Add or replace a rule; it moves no existing deadline", Args: cobra.NoArgs}
 	remote(cmd, func(c *client, _ []string) error {
@@ -40,8 +41,7 @@ func setRuleCommand() *cobra.Command {
 	})
 	selectorFlags(cmd, &rule.Selector)
 	cmd.Flags().Var(&retention, "retention", "how long a deletion can be restored")
-	termFlags(cmd.Flags(), &rule.Names, &rule.PurgeFiles, &rule.ClientGC)
-	for _, term := range []string{"retention", "names", "purge-files", "client-gc"} {
+	for _, term := range append(termFlags(cmd.Flags(), &rule.Names, &rule.Settings), "retention") {
 		cmd.Flags().Lookup(term).Annotations = map[string][]string{noVariable: {}}
 	}
 	return cmd
@@ -61,14 +61,15 @@ func removeRuleCommand() *cobra.Command {
 func printPolicy(w io.Writer, p *policy.Policy) {
 	g := newGrid(w)
 	defer g.flush()
-	g.row("NAMESPACE", "NAME", "TYPE", "RETENTION", "NAMES", "PURGE FILES", "CLIENT GC")
+	heading := func(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "_", " ")) }
+	g.row(withSettings(heading, "NAMESPACE", "NAME", "TYPE", "RETENTION", "NAMES")...)
 	d := p.Defaults
-	g.row("(defaults)", "", "", d.Retention.String(), string(d.Names), string(d.PurgeFiles), string(d.ClientGC))
+	g.row(withSettings(d.Settings.Get, "(defaults)", "", "", d.Retention.String(), string(d.Names))...)
 	for _, r := range p.Rules {
 		var retention string
 		if r.Retention != nil {
 			retention = r.Retention.String()
 		}
-		g.row(r.Namespace, r.Name, r.EntityType, retention, string(r.Names), string(r.PurgeFiles), string(r.ClientGC))
+		g.row(withSettings(r.Settings.Get, r.Namespace, r.Name, r.EntityType, retention, string(r.Names))...)
 	}
 }

@@ -74,8 +74,8 @@ func (c *client) awaitPurge(r ledger.Record) (_ ledger.Record, err error) {
 			}
 		}
 		if r.Receipt != nil && r.Receipt.Expected > 0 {
-			files, _ := r.Receipt.TotalRemoved(ledger.Files)
-			rows, _ := r.Receipt.TotalRemoved(ledger.Rows)
+			files, _ := r.Receipt.TotalRemoved(ledger.FileUnit)
+			rows, _ := r.Receipt.TotalRemoved(ledger.RowUnit)
 			bar.ChangeMax64(max(r.Receipt.Expected, files+rows+1))
 			_ = bar.Set64(files + rows) // fails only if the terminal has gone
 		}

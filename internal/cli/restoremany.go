@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprieve-project/reprieve/internal/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/recovery"
+	"github.com/reprieve-project/reprieve/internal/server/bulkrestore"
 )
 
 // A bulk is one restore of several deletions.
@@ -28,8 +28,8 @@ type bulk struct {
 
 // recoveryReport is the JSON of a bulk restore.
 type recoveryReport struct {
-	DryRun bool            `json:"dry_run"`
-	Steps  []recovery.Step `json:"results"`
+	DryRun bool               `json:"dry_run"`
+	Steps  []bulkrestore.Step `json:"results"`
 }
 
 func (b bulk) restore(ids []string, f *filter) error {
@@ -37,7 +37,7 @@ func (b bulk) restore(ids []string, f *filter) error {
 	if err != nil {
 		return err
 	}
-	planned := recovery.Count(steps, recovery.Planned)
+	planned := bulkrestore.Count(steps, bulkrestore.Planned)
 	if planned > 0 && !b.dryRun {
 		if !b.yes {
 			if err := b.confirm(steps, planned); err != nil {
@@ -51,18 +51,18 @@ func (b bulk) restore(ids []string, f *filter) error {
 		if b.dryRun {
 			say(w, "Nothing was changed. Without --dry-run, %d would be tried.", planned)
 		} else {
-			say(w, "Restored %d.", recovery.Count(steps, recovery.Restored))
+			say(w, "Restored %d.", bulkrestore.Count(steps, bulkrestore.Restored))
 		}
 	})
-	if left := recovery.Count(steps, recovery.Skipped) + recovery.Count(steps, recovery.Failed); err == nil && left > 0 {
+	if left := bulkrestore.Count(steps, bulkrestore.Skipped) + bulkrestore.Count(steps, bulkrestore.Failed); err == nil && left > 0 {
 		return fmt.Errorf("skipped or failed: %d%s", left, b.advice(steps))
 	}
 	return err
 }
 
-func (b bulk) plan(ids []string, f *filter) ([]recovery.Step, error) {
-	o := recovery.Options{Pick: recovery.Pick(strings.ToLower(strings.TrimSpace(b.pick))), Filtered: len(ids) == 0, Moved: b.into != ""}
-	if !slices.Contains([]recovery.Pick{"", recovery.Newest, recovery.Oldest}, o.Pick) {
+func (b bulk) plan(ids []string, f *filter) ([]bulkrestore.Step, error) {
+	o := bulkrestore.Options{Pick: bulkrestore.Pick(strings.ToLower(strings.TrimSpace(b.pick))), Filtered: len(ids) == 0, Moved: b.into != ""}
+	if !slices.Contains([]bulkrestore.Pick{"", bulkrestore.Newest, bulkrestore.Oldest}, o.Pick) {
 		return nil, fmt.Errorf("--pick is newest or oldest, not %q", b.pick)
 	}
 	chosen, err := b.choose(ids, f)
@@ -79,7 +79,7 @@ func (b bulk) plan(ids []string, f *filter) ([]recovery.Step, error) {
 			return nil, err
 		}
 	}
-	return recovery.Plan(chosen, o), nil
+	return bulkrestore.Plan(chosen, o), nil
 }
 
 func (b bulk) choose(ids []string, f *filter) (chosen []ledger.Record, err error) {
@@ -135,7 +135,7 @@ func (b bulk) others(chosen []ledger.Record, f *filter) ([]ledger.Record, error)
 	return others, nil
 }
 
-func (b bulk) confirm(steps []recovery.Step, planned int) error {
+func (b bulk) confirm(steps []bulkrestore.Step, planned int) error {
 	b.printSteps(b.side, steps)
 	question := fmt.Sprintf("Restore the %d planned", planned)
 	if b.replace {
@@ -162,10 +162,10 @@ func (b bulk) confirm(steps []recovery.Step, planned int) error {
 	return errors.New("nothing was restored")
 }
 
-func (b bulk) run(steps []recovery.Step, planned int) {
+func (b bulk) run(steps []bulkrestore.Step, planned int) {
 	bar := progress("restoring", int64(planned))
 	defer bar.Close()
-	recovery.Run(b.ctx, steps, func(ctx context.Context, r ledger.Record) (ledger.Record, error) {
+	bulkrestore.Run(b.ctx, steps, func(ctx context.Context, r ledger.Record) (ledger.Record, error) {
 		defer func() { _ = bar.Add(1) }() // fails only if the terminal has gone
 		req, err := b.request(r)
 		if err != nil {
@@ -179,13 +179,13 @@ func (b bulk) run(steps []recovery.Step, planned int) {
 	})
 }
 
-func (b bulk) printSteps(w io.Writer, steps []recovery.Step) {
+func (b bulk) printSteps(w io.Writer, steps []bulkrestore.Step) {
 	g := newGrid(w)
 	earlier := 0
 	g.row("ID", "TYPE", "NAME", "DELETED", "BY", "OUTCOME", "NOTE")
 	for _, s := range steps {
 		r, name := s.Deletion, nameOf(s.Deletion)
-		if s.Outcome == recovery.Unchanged && r.State == ledger.Restored {
+		if s.Outcome == bulkrestore.Unchanged && r.State == ledger.Restored {
 			earlier++
 			continue
 		}
@@ -201,12 +201,12 @@ func (b bulk) printSteps(w io.Writer, steps []recovery.Step) {
 }
 
 // advice names the flags that would get further.
-func (b bulk) advice(steps []recovery.Step) (advice string) {
-	if slices.ContainsFunc(steps, func(s recovery.Step) bool { return s.Ambiguous }) {
+func (b bulk) advice(steps []bulkrestore.Step) (advice string) {
+	if slices.ContainsFunc(steps, func(s bulkrestore.Step) bool { return s.Ambiguous }) {
 		advice += "\nWhere a name has several generations, restore one by its id, or add --pick newest or --pick oldest."
 	}
-	if slices.ContainsFunc(steps, func(s recovery.Step) bool {
-		return s.Outcome == recovery.Failed && s.Deletion.EntityType == catalog.NamespaceType
+	if slices.ContainsFunc(steps, func(s bulkrestore.Step) bool {
+		return s.Outcome == bulkrestore.Failed && s.Deletion.EntityType == catalog.NamespaceType
 	}) {
 		advice += "\nIf a namespace has been created again, --into NAMESPACE restores the tables into the new one."
 	}

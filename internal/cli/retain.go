@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 func releaseCommand() *cobra.Command {
@@ -50,7 +50,7 @@ func extendCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{Use: "extend ID (--by DURATION | --until TIME)", Short: "Move a deletion's deadline later", Args: cobra.ExactArgs(1)},
 		func(c *client, args []string) (err error) {
 			if until != "" {
-				if e.Until, err = when.ParseTime(until, time.Local); err != nil {
+				if e.Until, err = timeparse.ParseTime(until, time.Local); err != nil {
 					return fmt.Errorf("--until: %w", err)
 				}
 			}

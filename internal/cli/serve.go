@@ -10,18 +10,17 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/server"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
-	"github.com/reprieve-project/reprieve/internal/web"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/server/web"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 const defaultListen = "127.0.0.1:8181"
 
 func serveCommand() *cobra.Command {
-	c := server.Config{Defaults: policy.Default, Retries: delivery.DefaultRetries}
+	c := server.Config{Defaults: defaultTerms(), Retries: queue.DefaultRetries}
 	var (
 		level  slog.Level
 		format string
@@ -64,10 +63,10 @@ func serveCommand() *cobra.Command {
 	jamesFlags(f, &c.Mail.James)
 	sweepFlags(f, &c.Sweep)
 	f.Var(&c.Defaults.Retention, "retention", "how long a deletion can be restored; 0 purges at once")
-	termFlags(f, &c.Defaults.Names, &c.Defaults.PurgeFiles, &c.Defaults.ClientGC)
+	termFlags(f, &c.Defaults.Names, &c.Defaults.Settings)
 	webhookFlags(f, &c.Webhooks)
 	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures that make a purge or a webhook a dead letter")
-	f.Var((*when.Duration)(&c.Retries.Delay), "retry-delay", "the wait after a first failure; it doubles each time, up to 5m")
+	f.Var((*timeparse.Duration)(&c.Retries.Delay), "retry-delay", "the wait after a first failure; it doubles each time, up to 5m")
 	accessFlags(f, &c)
 	f.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	f.StringVar(&format, "log-format", "text", "the `format` of the log: text or json")
@@ -79,16 +78,10 @@ func databaseFlags(f *pflag.FlagSet, d *server.Database) {
 	f.StringVar(&d.URL, "db", "", "the database's `URL`: sqlite:PATH, postgres://…, mysql://… or h2://… (default: reprieve.db in --data)")
 }
 
-func s3Flags(f *pflag.FlagSet, c *warehouse.S3Config) {
+func s3Flags(f *pflag.FlagSet, c *storage.S3Config) {
 	f.StringVar(&c.Endpoint, "s3-endpoint", "", "the `URL` of an S3 service other than AWS")
 	f.StringVar(&c.Region, "s3-region", "", "the S3 `region` (default: as the AWS SDK finds it)")
 	f.BoolVar(&c.PathStyle, "s3-path-style", false, "put the bucket in the path of S3 requests, not in the host")
-}
-
-func termFlags(f *pflag.FlagSet, names *policy.Names, files *policy.PurgeFiles, gc *policy.ClientGC) {
-	f.TextVar(names, "names", *names, "what becomes of a deleted entity's name: `reserve|yield`")
-	f.TextVar(files, "purge-files", *files, "when a purge removes a table's files: `requested|always`")
-	f.TextVar(gc, "client-gc", *gc, "whether clients are told that they may delete files: `allow|deny`")
 }
 
 func logger(w io.Writer, format string, level slog.Level) (*slog.Logger, error) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprieve-project/reprieve/internal/api"
-	"github.com/reprieve-project/reprieve/internal/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 )
 
 // A story is all that is known of a deletion.
@@ -56,7 +56,7 @@ func printStory(w io.Writer, s story) {
 		g.row("Recoverable", s.verdict())
 	}
 	if s.Contents != nil {
-		g.row("Files", map[bool]string{true: "to be removed by the purge", false: "to be kept by the purge"}[s.PurgeFiles])
+		g.row("Files", map[bool]string{true: "to be removed by the purge", false: "to be kept by the purge"}[s.PurgeData])
 	}
 	if s.ActiveNameKey != "" {
 		g.row("Name", "reserved")
@@ -116,7 +116,7 @@ func printReceipt(w io.Writer, r ledger.Receipt, removed, kept string) {
 	g := newGrid(w)
 	tally := func(verb string, t ledger.Tally, reason string) {
 		what, bytes := t.What, ""
-		if t.Unit == ledger.Rows {
+		if t.Unit == ledger.RowUnit {
 			what = "rows of " + what
 		}
 		if t.Bytes > 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // printable replaces the characters, other than those in except, that a terminal would obey.
@@ -55,9 +55,9 @@ func timestamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:0
 // relative says how far t is from now.
 func relative(t time.Time) string {
 	if d := time.Until(t); d > 0 {
-		return "in " + when.Roughly(d)
+		return "in " + timeparse.Roughly(d)
 	}
-	return when.Roughly(time.Since(t)) + " ago"
+	return timeparse.Roughly(time.Since(t)) + " ago"
 }
 
 func moment(t time.Time) string { return timestamp(t) + " (" + relative(t) + ")" }

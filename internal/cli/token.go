@@ -14,8 +14,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/auth"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server"
-	"github.com/reprieve-project/reprieve/internal/web"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/server/web"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // accessFlags are the flags of serve that say who may call it, and how.
@@ -60,7 +60,7 @@ func tokenCommand() *cobra.Command {
 func createTokenCommand() *cobra.Command {
 	var (
 		role    string
-		expires when.Duration
+		expires timeparse.Duration
 	)
 	cmd := &cobra.Command{
 		Use: "create NAME --role ROLE", Short: "Create a token, and print it once", Args: cobra.ExactArgs(1),

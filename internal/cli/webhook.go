@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/reprieve-project/reprieve/internal/webhook"
+	"github.com/reprieve-project/reprieve/internal/server/webhook"
 )
 
 func webhookFlags(f *pflag.FlagSet, c *webhook.Config) {

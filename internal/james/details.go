@@ -92,7 +92,7 @@ func save[T any](ctx context.Context, job *ledger.Job, key string, v T) error {
 	if err != nil {
 		return err
 	}
-	return job.Save(ctx, ledger.Item{Key: key, Value: string(value)})
+	return job.Save(ctx, ledger.Checkpoint{Key: key, Value: string(value)})
 }
 
 func load[T any](ctx context.Context, job *ledger.Job, key string) (v T, found bool, err error) {

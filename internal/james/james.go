@@ -57,23 +57,24 @@ type Mail struct {
 	config  Config
 }
 
+// mailData is deleted mail, as the ledger's [ledger.Data].
+type mailData struct{ *Mail }
+
 // New registers the entity types of mail with a ledger, whose database is db.
 func New(l *ledger.Ledger, db *sqldb.DB, cluster *keyspace.Cluster, c Config) *Mail {
 	c.Delimiter = cmp.Or(c.Delimiter, ".")
 	m := &Mail{ledger: l, db: db, cluster: cluster, config: c}
 	m.Store = &ledger.Store{Name: "keyspace", ReadMark: m.readMark, WriteMark: m.writeMark}
 	for _, name := range Types {
-		t := ledger.Type{
-			Name: name, Store: m.Store, Describe: describe, Plan: m.plan, Clean: m.clean,
+		steps := &ledger.Steps{
 			Hide:    ledger.Step{Do: m.step(hideMailboxes), Undo: m.step(unhideMailboxes)},
 			Restore: ledger.Step{Do: m.step(restoreMailboxes), Undo: m.step(unrestoreMailboxes)},
-			Look:    m.look,
 		}
 		if name == MessageType {
-			t.Hide = ledger.Step{Do: m.step(hideMessage), Undo: m.step(unhideMessage)}
-			t.Restore = ledger.Step{Do: m.step(restoreMessage), Undo: m.step(unrestoreMessage)}
+			steps.Hide = ledger.Step{Do: m.step(hideMessage), Undo: m.step(unhideMessage)}
+			steps.Restore = ledger.Step{Do: m.step(restoreMessage), Undo: m.step(unrestoreMessage)}
 		}
-		l.Register(t)
+		l.Register(ledger.Type{Name: name, Steps: steps, Data: mailData{m}, Store: m.Store})
 	}
 	return m
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james"
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 func TestMailboxIsHiddenRestoredAndPurged(t *testing.T) {
@@ -50,7 +50,7 @@ func TestMailboxIsHiddenRestoredAndPurged(t *testing.T) {
 		for _, what := range []string{"messages", "attachments", "blobs"} {
 			assert.Equal(t, kept(plan, what), kept(receipt, what))
 		}
-		rows, _ := receipt.TotalRemoved(ledger.Rows)
+		rows, _ := receipt.TotalRemoved(ledger.RowUnit)
 		assert.EqualValues(t, len(hidden)-len(before), rows)
 		assert.Equal(t, []int64{2, 3}, []int64{removed(receipt, "messages"), removed(receipt, "attachments")})
 		assert.Equal(t, map[string]int64{"it is also in a live mailbox": 1}, kept(receipt, "messages"))
@@ -199,7 +199,7 @@ func TestWhatIsUnknownGetsNoRecord(t *testing.T) {
 func TestLongerRetentionOfAMailboxHoldsHoweverItIsDeleted(t *testing.T) {
 	onMixed(t, func(t *testing.T, r *rig) {
 		const year = 365 * 24 * time.Hour
-		_, err := r.ledger.SetRule(t.Context(), policy.Rule{Selector: policy.Selector{Namespace: "*", Name: "Work.2026"}, Retention: new(when.Duration(year))})
+		_, err := r.ledger.SetRule(t.Context(), policy.Rule{Selector: policy.Selector{Namespace: "*", Name: "Work.2026"}, Retention: new(timeparse.Duration(year))})
 		require.NoError(t, err)
 		neighbour := r.neighbour()
 		tr := r.plant(neighbour)

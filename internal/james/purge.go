@@ -5,18 +5,18 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/james/cleanup"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 )
 
-func (m *Mail) plan(ctx context.Context, r ledger.Record) (ledger.Receipt, error) {
+func (m mailData) Plan(ctx context.Context, r ledger.Record) (ledger.Receipt, error) {
 	return m.purge(ctx, r, nil)
 }
 
-func (m *Mail) clean(ctx context.Context, job *ledger.Job) (ledger.Receipt, error) {
+func (m mailData) Purge(ctx context.Context, job *ledger.Job) (ledger.Receipt, error) {
 	if err := m.settled(ctx, job.Record); err != nil {
 		return ledger.Receipt{}, err
 	}
@@ -32,7 +32,7 @@ func (m *Mail) settled(ctx context.Context, r ledger.Record) error {
 			continue
 		}
 		if wait := e.OccurredAt.Add(m.config.Settle).Sub(m.ledger.Now()); wait > 0 {
-			return delivery.Postpone(wait)
+			return queue.Postpone(wait)
 		}
 	}
 	return err

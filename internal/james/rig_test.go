@@ -9,14 +9,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/james"
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // A rig is a ledger and its mail on one keyspace. A job that fails is a dead
@@ -38,7 +38,7 @@ func newRig(t testing.TB, k *jamestest.Keyspace, config james.Config) *rig {
 	t.Cleanup(func() { _ = db.Close() })
 	require.NoError(t, db.Migrate(t.Context(), ledger.Schema))
 	r := &rig{Keyspace: k, t: t, cluster: k.Cluster(), db: db, user: jamestest.NewUser()}
-	r.ledger = ledger.New(db, ledger.Config{Retries: delivery.Retries{Attempts: 1, Delay: time.Millisecond}, Log: slog.New(slog.DiscardHandler), Now: time.Now})
+	r.ledger = ledger.New(db, ledger.Config{Retries: queue.Retries{Attempts: 1, Delay: time.Millisecond}, Log: slog.New(slog.DiscardHandler), Now: time.Now})
 	r.mail = james.New(r.ledger, db, r.cluster, config)
 	require.NoError(t, r.ledger.Mark(t.Context()))
 	return r

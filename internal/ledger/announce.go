@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -20,14 +20,14 @@ type Subscriber struct {
 // announce writes a delivery of r's latest event to each subscriber.
 func (l *Ledger) announce(tx *sqldb.Tx, r *Record) {
 	for _, s := range l.subscribers {
-		l.queue.Add(tx, delivery.Delivery{
+		l.queue.Add(tx, queue.Delivery{
 			ID: fmt.Sprintf("%s-%d-%s", r.ID, r.Revision, s.Name), Listener: s.Name, Subject: string(r.ID), Revision: r.Revision, DueAt: l.now(),
 		})
 	}
 }
 
-func (l *Ledger) announcer(s Subscriber) func(context.Context, *delivery.Lease) error {
-	return func(ctx context.Context, lease *delivery.Lease) error {
+func (l *Ledger) announcer(s Subscriber) func(context.Context, *queue.Lease) error {
+	return func(ctx context.Context, lease *queue.Lease) error {
 		r, err := l.Get(ctx, ID(lease.Subject))
 		if err != nil {
 			return err

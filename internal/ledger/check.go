@@ -77,27 +77,27 @@ var ledgerProbes = []Probe{
 }
 
 func (t *Type) probes() []Probe {
-	if t.Tables == nil {
+	if t.Rows == nil {
 		return nil
 	}
-	root := t.Tables.Root
+	root := t.Rows.Root
 	probes := []Probe{{"an active deletion has no stamped row in " + root.Name, fmt.Sprintf(`SELECT d.deletion_id FROM entity_deletion d
 		WHERE d.entity_type = '%s' AND d.follows IS NULL AND d.%s
 		AND d.deletion_id NOT IN (SELECT deletion_id FROM %s WHERE deletion_id IS NOT NULL)`, t.Name, active, root.Name)}}
-	for _, table := range t.Tables.all() {
+	for _, table := range t.Rows.all() {
 		probes = append(probes, Probe{"a row of " + table.Name + " has a stamp with no active record", fmt.Sprintf(`SELECT DISTINCT r.deletion_id FROM %s r
 			WHERE r.deletion_id IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entity_deletion d WHERE d.deletion_id = r.deletion_id AND d.%s)`, table.Name, active)})
 	}
-	for _, owned := range t.Tables.Owned {
+	for _, owned := range t.Rows.Owned {
 		probes = append(probes, Probe{"a row of " + owned.Name + " is live or orphaned though its root row is deleted or gone", fmt.Sprintf(
 			`SELECT DISTINCT o.%[2]s FROM %[1]s o LEFT JOIN %[3]s r ON r.%[4]s = o.%[2]s
 			WHERE r.%[4]s IS NULL OR o.deletion_id IS NULL AND r.deletion_id IS NOT NULL`, owned.Name, owned.Key, root.Name, root.Key)})
 	}
-	return probes
+	return append(probes, t.Rows.Probes...)
 }
 
-// Examine runs probes.
-func Examine(r sqldb.Reader, probes []Probe) ([]Finding, error) {
+// examine runs probes.
+func examine(r sqldb.Reader, probes []Probe) ([]Finding, error) {
 	var findings []Finding
 	for _, p := range probes {
 		subjects, err := sqldb.Values[string](r, p.Query+" LIMIT 100")
@@ -125,15 +125,8 @@ func (l *Ledger) Check(ctx context.Context) (Report, error) {
 				probes = append(probes, p)
 			}
 		}
-		if t.Check != nil {
-			findings, err := t.Check(ctx)
-			if err != nil {
-				return report, err
-			}
-			report.Findings = append(report.Findings, findings...)
-		}
 	}
-	findings, err := Examine(r, probes)
+	findings, err := examine(r, probes)
 	if err != nil {
 		return report, err
 	}

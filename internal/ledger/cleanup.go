@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -19,7 +19,7 @@ func (r *Record) startPurge(now time.Time) {
 }
 
 // cleanUp is the purge job: it runs when a deadline has passed, or an admin has said so.
-func (l *Ledger) cleanUp(ctx context.Context, lease *delivery.Lease) error {
+func (l *Ledger) cleanUp(ctx context.Context, lease *queue.Lease) error {
 	r, err := l.Get(ctx, ID(lease.Subject))
 	if err != nil || !r.State.Active() || string(r.PurgeJobID) != lease.ID {
 		return err
@@ -27,9 +27,9 @@ func (l *Ledger) cleanUp(ctx context.Context, lease *delivery.Lease) error {
 	err = l.purge(asSystem(ctx, r), l.types[r.EntityType], l.newJob(r, lease))
 	switch {
 	case errors.Is(err, ErrPaused):
-		return delivery.Postpone(time.Second)
+		return queue.Postpone(time.Second)
 	case errors.Is(err, errOutlasts):
-		return delivery.Postpone(lookAgain)
+		return queue.Postpone(lookAgain)
 	}
 	return err
 }
@@ -54,31 +54,36 @@ func (l *Ledger) purge(ctx context.Context, t *Type, job *Job) (err error) {
 		}
 	}
 	var receipt Receipt
-	if t.Clean != nil {
-		if receipt, err = t.Clean(ctx, job); err != nil {
+	if t.Data != nil {
+		if receipt, err = t.Data.Purge(ctx, job); err != nil {
 			if len(receipt.Removed) > 0 {
 				_ = job.saveReceipt(context.WithoutCancel(ctx), receipt) // at worst, the receipt counts too little
 			}
 			return err
 		}
-		// An unmounted disk looks just like one on which everything is gone (G10).
+		// An unmounted disk looks just like one on which everything is gone, so the mark must still be there.
 		if err := l.mayDestroy(ctx, t); err != nil {
 			_ = job.saveReceipt(context.WithoutCancel(ctx), receipt)
 			return err
 		}
 	}
-	return job.finish(ctx, func(tx *sqldb.Tx, r *Record) error { return l.endPurge(tx, t, r, receipt) })
+	return job.finish(ctx, func(tx *sqldb.Tx, r *Record) error {
+		for _, write := range job.atEnd {
+			write(tx)
+		}
+		return l.endPurge(tx, t, r, receipt)
+	})
 }
 
 // expire starts the purge of a deletion whose deadline has passed.
-func (l *Ledger) expire(tx *sqldb.Tx, r *Record, lease *delivery.Lease) error {
+func (l *Ledger) expire(tx *sqldb.Tx, r *Record, lease *queue.Lease) error {
 	switch left := r.RetentionExpiresAt.Sub(l.now()); {
 	case r.State != Deleted || string(r.PurgeJobID) != lease.ID:
-		return delivery.ErrLeaseLost
+		return queue.ErrLeaseLost
 	case r.Pending != "":
-		return delivery.Postpone(lookAgain)
+		return queue.Postpone(lookAgain)
 	case left > 0:
-		return delivery.Postpone(left)
+		return queue.Postpone(left)
 	}
 	if err := purgeable(tx, r); err != nil {
 		return err
@@ -88,29 +93,21 @@ func (l *Ledger) expire(tx *sqldb.Tx, r *Record, lease *delivery.Lease) error {
 	return nil
 }
 
-// endPurge removes the entity's rows, which were the way to everything else (G6).
+// endPurge removes the entity's rows. They go last, since they were the way to everything else (G6).
 func (l *Ledger) endPurge(tx *sqldb.Tx, t *Type, r *Record, cleaned Receipt) error {
 	receipt := cleaned.complete()
 	receipt.Expected = 0
-	if t.Tables != nil {
-		if err := t.Tables.count(tx, r, receipt); err != nil {
+	if t.Rows != nil {
+		if err := t.Rows.count(tx, r, receipt); err != nil {
 			return err
 		}
-		t.Tables.remove(tx, r)
+		t.Rows.remove(tx, r)
 		receipt.Note("Backups of the database may still hold the rows.")
-	}
-	if t.Forget != nil {
-		if err := t.Forget(tx, *r); err != nil {
-			return err
-		}
 	}
 	unreserve(tx, r)
 	r.Receipt = receipt
-	var files, bytes int64
-	if t.HasFiles {
-		files, bytes = receipt.TotalKept(Files)
-	}
-	tx.Exec("UPDATE entity_deletion SET receipt = ?, kept_files = ?, kept_bytes = ? WHERE deletion_id = ?", sqldb.AsJSON(receipt), files, bytes, r.ID)
+	count, bytes := t.kept(receipt)
+	tx.Exec("UPDATE entity_deletion SET receipt = ?, kept_files = ?, kept_bytes = ? WHERE deletion_id = ?", sqldb.AsJSON(receipt), count, bytes, r.ID)
 	l.transition(tx, r, EventPurged, "", func() { r.State, r.CleanupStatus, r.LastError = Purged, CleanupSucceeded, "" })
 	l.announce(tx, r)
 	return nil

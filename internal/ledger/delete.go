@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -22,7 +22,7 @@ type Subject struct {
 	// EntityID has at most 255 bytes. An erasure leaves it and ParentID, so neither may be a name.
 	EntityID string
 	Version  int64
-	// ParentID names an entity that is not purged while this deletion is active (G5).
+	// ParentID names an entity that is not purged while this deletion is active.
 	ParentID string
 	Path
 	Details json.RawMessage
@@ -30,28 +30,28 @@ type Subject struct {
 	Reason string
 
 	PurgeRequested bool
-	// KeepFiles keeps the files whatever was requested, unless an admin orders otherwise.
-	KeepFiles bool
+	// PurgeData has the purge remove data that is [Keepable], unless an admin orders otherwise.
+	PurgeData bool
 	// MinRetention applies if policy gives less.
 	MinRetention time.Duration
 	// Displaced says that something else takes the name in the same transaction.
 	Displaced bool
 	// Policy saves a query, if the caller has read it already.
 	Policy *policy.Policy
-	// Scratch is stored with the record, for an entity that lives outside SQL.
-	Scratch []Item
+	// Checkpoints are stored with the record, for an entity that lives outside SQL.
+	Checkpoints []Checkpoint
 }
 
-// DeleteRows deletes an entity that lives in SQL, as part of tx (G1). If the
+// DeleteRows deletes an entity that lives in SQL, as part of tx, so all of it or none (G1). If the
 // entity is not live as s describes it, tx fails with [sqldb.ErrStale].
 func (l *Ledger) DeleteRows(tx *sqldb.Tx, s Subject) (Record, error) {
 	t, r, err := l.draft(tx, s)
 	if err != nil {
 		return r, err
 	}
-	t.Tables.stamp(tx, &r)
+	t.Rows.stamp(tx, &r)
 	switch {
-	case t.NameScope == "":
+	case t.tree() == nil:
 	case s.Displaced || !r.RetentionExpiresAt.After(r.DeletedAt):
 		l.FreeName(tx, t.Name, r.EntityID, r.Path)
 	default:
@@ -79,7 +79,7 @@ func (e *AlreadyDeletedError) Unwrap() error { return problem.Conflict }
 func (l *Ledger) Delete(ctx context.Context, s Subject) (Record, error) {
 	var (
 		r     Record
-		lease *delivery.Lease
+		lease *queue.Lease
 	)
 	err := l.db.Update(ctx, func(tx *sqldb.Tx) error {
 		if active, found, err := activeFor(tx, s.Type, s.EntityID); err != nil {
@@ -93,8 +93,8 @@ func (l *Ledger) Delete(ctx context.Context, s Subject) (Record, error) {
 		}
 		r = drafted
 		r.activeEntityKey, r.StepAt = hash(s.Type, s.EntityID), r.DeletedAt
-		insertItems(tx, r.ID, s.Scratch)
-		if t.Hide.Do == nil {
+		insertCheckpoints(tx, r.ID, s.Checkpoints)
+		if t.Steps.Hide.Do == nil {
 			r.schedulePurge()
 			l.insert(tx, t, &r, s.Reason)
 			l.enqueuePurge(tx, &r)
@@ -115,7 +115,7 @@ func (l *Ledger) Delete(ctx context.Context, s Subject) (Record, error) {
 	return l.await(ctx, lease, r)
 }
 
-// draft fixes the deadline and the fate of the files, for good (G5).
+// draft fixes the deadline and the fate of the data. No later change of policy moves them (G5).
 func (l *Ledger) draft(tx *sqldb.Tx, s Subject) (*Type, Record, error) {
 	t, err := l.typeNamed(s.Type)
 	if err != nil {
@@ -140,7 +140,7 @@ func (l *Ledger) draft(tx *sqldb.Tx, s Subject) (*Type, Record, error) {
 		DeletedAt: now, RetentionExpiresAt: now.Add(retention),
 		DeletedBy: by.Actor, RequestID: by.RequestID, CorrelationID: Optional(by.CorrelationID),
 		PurgeRequested: s.PurgeRequested,
-		PurgeFiles:     t.HasFiles && !s.KeepFiles && (s.PurgeRequested || terms.PurgeFiles == policy.Always),
+		PurgeData:      s.PurgeData,
 	}
 	if by.Restricted { // who must not shorten a retention by restoring and deleting again
 		earlier, err := sqldb.Value[time.Time](tx, "SELECT MAX(retention_expires_at) FROM entity_deletion WHERE entity_id = ? AND entity_type = ?", s.EntityID, s.Type)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // Hold keeps a deletion from being purged, at its deadline or on request, until [Ledger.Unhold].
@@ -45,9 +45,9 @@ func (l *Ledger) Unhold(ctx context.Context, ref Ref, reason string) (Record, er
 
 // An Extension moves a deadline: to Until, or By later than it is (or than now, if it has passed).
 type Extension struct {
-	Until  time.Time     `json:"until,omitzero"`
-	By     when.Duration `json:"by,omitempty"`
-	Reason string        `json:"reason,omitempty"`
+	Until  time.Time          `json:"until,omitzero"`
+	By     timeparse.Duration `json:"by,omitempty"`
+	Reason string             `json:"reason,omitempty"`
 }
 
 // Extend moves a deadline later. Nothing moves one earlier.
@@ -76,7 +76,7 @@ func (l *Ledger) Extend(ctx context.Context, ref Ref, e Extension) (Record, erro
 			return nil
 		case !until.After(from):
 			return problem.Invalid.Errorf("a deadline only moves later: give a time after %s", from.Format(time.RFC3339))
-		case until.Sub(l.now()) > when.MaxDuration:
+		case until.Sub(l.now()) > timeparse.MaxDuration:
 			return problem.Invalid.Errorf("a deadline can be at most 100 years away: use a hold")
 		}
 		note := "until " + until.Format(time.RFC3339)

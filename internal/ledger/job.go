@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -11,16 +11,17 @@ import (
 // worker has taken the job over, and its context ends before that can happen.
 type Job struct {
 	Record Record
-	Scratch
+	Checkpoints
 	// Restoration starts as what the restore was asked. A Restore step corrects it if the outcome differs.
 	Restoration Restoration
 
 	ledger *Ledger
-	lease  *delivery.Lease
+	lease  *queue.Lease
+	atEnd  []func(*sqldb.Tx)
 }
 
-func (l *Ledger) newJob(r Record, lease *delivery.Lease) *Job {
-	j := &Job{Record: r, Scratch: l.Scratch(r.ID), ledger: l, lease: lease}
+func (l *Ledger) newJob(r Record, lease *queue.Lease) *Job {
+	j := &Job{Record: r, Checkpoints: l.Checkpoints(r.ID), ledger: l, lease: lease}
 	if req := r.RestoreRequest; req != nil {
 		j.Restoration = Restoration{Path: req.Target(r), Forced: req.Force}
 	}
@@ -42,28 +43,35 @@ func (j *Job) saveReceipt(ctx context.Context, sofar Receipt) error {
 	})
 }
 
-// Save stores items in one transaction, in place of any with the same keys.
-func (j *Job) Save(ctx context.Context, items ...Item) error {
+// Save stores checkpoints in one transaction, in place of any with the same keys.
+func (j *Job) Save(ctx context.Context, items ...Checkpoint) error {
 	keys := make([]string, len(items))
 	for i, item := range items {
 		keys[i] = item.Key
 	}
 	return j.fenced(ctx, func(tx *sqldb.Tx) {
-		deleteItems(tx, j.id, keys)
-		insertItems(tx, j.id, items)
+		deleteCheckpoints(tx, j.id, keys)
+		insertCheckpoints(tx, j.id, items)
 	})
 }
 
-// Discard removes items.
+// Discard removes checkpoints.
 func (j *Job) Discard(ctx context.Context, keys ...string) error {
-	return j.fenced(ctx, func(tx *sqldb.Tx) { deleteItems(tx, j.id, keys) })
+	return j.fenced(ctx, func(tx *sqldb.Tx) { deleteCheckpoints(tx, j.id, keys) })
 }
+
+// Fence fails tx unless this worker still has the job, so that one that has
+// stalled cannot undo the work of its successor. Add it last: see the lock order.
+func (j *Job) Fence(tx *sqldb.Tx) { j.lease.Fence(tx) }
+
+// AtEnd adds a write to the transaction that records a purge as finished.
+func (j *Job) AtEnd(write func(*sqldb.Tx)) { j.atEnd = append(j.atEnd, write) }
 
 // fenced runs write in a transaction that commits only if the job still holds its lease.
 func (j *Job) fenced(ctx context.Context, write func(*sqldb.Tx)) error {
 	return j.db.Update(ctx, func(tx *sqldb.Tx) error {
 		write(tx)
-		j.lease.Fence(tx)
+		j.Fence(tx)
 		return nil
 	})
 }
@@ -82,7 +90,7 @@ func (j *Job) change(ctx context.Context, change func(*sqldb.Tx, *Record) error)
 func (j *Job) finish(ctx context.Context, change func(*sqldb.Tx, *Record) error) error {
 	return j.change(context.WithoutCancel(ctx), func(tx *sqldb.Tx, r *Record) error {
 		if !r.State.Active() {
-			return delivery.ErrLeaseLost
+			return queue.ErrLeaseLost
 		}
 		if err := change(tx, r); err != nil {
 			return err

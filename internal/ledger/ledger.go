@@ -21,8 +21,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -36,7 +36,7 @@ var Schema = sqldb.Schema{Name: "ledger", Files: migrations}
 type Config struct {
 	// Defaults are the terms that no rule overrides; zero means [policy.Default].
 	Defaults    policy.Terms
-	Retries     delivery.Retries
+	Retries     queue.Retries
 	Subscribers []Subscriber
 	Log         *slog.Logger
 	// Now replaces the database's clock.
@@ -46,13 +46,14 @@ type Config struct {
 // A Ledger is the record of deletions in one database. Any number of processes may share it.
 type Ledger struct {
 	db          *sqldb.DB
-	queue       *delivery.Queue
+	queue       *queue.Queue
 	log         *slog.Logger
 	now         func() time.Time
 	defaults    policy.Terms
+	settings    []policy.Setting
 	subscribers []Subscriber
 	types       map[string]*Type
-	marks       map[string]*marker
+	marks       map[string]*markKeeper
 
 	lastID atomic.Int64
 	policy atomic.Pointer[revisedPolicy]
@@ -63,15 +64,18 @@ type Ledger struct {
 func New(db *sqldb.DB, c Config) *Ledger {
 	l := &Ledger{
 		db: db, log: cmp.Or(c.Log, slog.Default()), now: c.Now,
-		defaults: cmp.Or(c.Defaults, policy.Default), subscribers: c.Subscribers,
-		types: map[string]*Type{}, marks: map[string]*marker{},
+		defaults: c.Defaults, subscribers: c.Subscribers,
+		types: map[string]*Type{}, marks: map[string]*markKeeper{},
+	}
+	if c.Defaults.Names == "" {
+		l.defaults = policy.Default
 	}
 	if l.now == nil {
 		l.now = db.Now
 	}
-	l.queue = delivery.NewQueue(db, l.now, l.log, cmp.Or(c.Retries, delivery.DefaultRetries))
+	l.queue = queue.New(db, l.now, l.log, cmp.Or(c.Retries, queue.DefaultRetries))
 	for _, s := range c.Subscribers {
-		l.queue.Listen(delivery.Listener{Name: s.Name, Handle: l.announcer(s)})
+		l.queue.Listen(queue.Listener{Name: s.Name, Handle: l.announcer(s)})
 	}
 	return l
 }
@@ -80,7 +84,7 @@ func New(db *sqldb.DB, c Config) *Ledger {
 func (l *Ledger) Now() time.Time { return l.now() }
 
 // Run does the background work until ctx ends: purges, resumed steps, events
-// for subscribers, and the marks of G11.
+// for subscribers, and the mark in each [Store].
 func (l *Ledger) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { l.queue.Run(ctx) })

@@ -41,8 +41,8 @@ type mark struct {
 	Token string `json:"token"`
 }
 
-// A marker keeps one store's mark.
-type marker struct {
+// A markKeeper keeps one store's mark.
+type markKeeper struct {
 	*Store
 	ledger *Ledger
 	// changed says that this process has changed the ledger since it last raised
@@ -50,8 +50,8 @@ type marker struct {
 	changed, protected atomic.Bool
 }
 
-// A sighting is a store's mark, beside what the ledger expects of it.
-type sighting struct {
+// A markStatus is a store's mark, beside what the ledger expects of it.
+type markStatus struct {
 	state
 	own       mark
 	written   bool   // the store has had the mark
@@ -84,7 +84,7 @@ func (l *Ledger) Mark(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (m *marker) run(ctx context.Context) {
+func (m *markKeeper) run(ctx context.Context) {
 	var looked time.Time
 	m.ledger.repeat(ctx, "keep the mark of the "+m.Name, markEvery, func(ctx context.Context) error {
 		if !m.changed.Load() && time.Since(looked) < idleMarkEvery-markEvery/2 {
@@ -105,7 +105,7 @@ func (m *marker) run(ctx context.Context) {
 	}
 }
 
-func (m *marker) step(ctx context.Context) (err error) {
+func (m *markKeeper) step(ctx context.Context) (err error) {
 	changed, protected := m.changed.Swap(false), m.protected.Swap(false)
 	defer func() {
 		if err != nil {
@@ -118,7 +118,7 @@ func (m *marker) step(ctx context.Context) (err error) {
 	case err != nil:
 		return err
 	case fault != "":
-		return m.contest(ctx, s, protected)
+		return m.pauseClone(ctx, s, protected)
 	}
 	// Events cover a process that died before it could raise the counter.
 	newest, err := sqldb.Value[string](m.ledger.db.Read(ctx), "SELECT MAX(event_id) FROM entity_deletion_audit")
@@ -133,17 +133,18 @@ func (m *marker) step(ctx context.Context) (err error) {
 	return nil
 }
 
-// contest stops a twin. If a clone wrote the mark first, it is this ledger that
-// pauses; a restore or hold made here is then unknown to the clone, so the clone
-// must find a mark that is ahead of it too.
-func (m *marker) contest(ctx context.Context, s sighting, protected bool) error {
+// pauseClone makes the other copy of a cloned database pause too. If the clone
+// wrote the mark first, only this ledger has paused, and the clone would go on to
+// purge what has since been restored or held here. So such a change writes a mark
+// that is ahead of both.
+func (m *markKeeper) pauseClone(ctx context.Context, s markStatus, protected bool) error {
 	if !protected || s.found == nil || s.found.LedgerID != s.ledgerID {
 		return nil
 	}
 	return m.write(ctx, mark{s.ledgerID, s.found.Counter + 1, "contested"}, true)
 }
 
-func (m *marker) mayDestroy(ctx context.Context) error {
+func (m *markKeeper) mayDestroy(ctx context.Context) error {
 	s, _, err := m.verify(ctx)
 	if paused := s.err(); paused != nil {
 		return paused
@@ -159,8 +160,8 @@ func (m *marker) mayDestroy(ctx context.Context) error {
 }
 
 // verify pauses the ledger if the store's mark is not its own, and then returns what is wrong.
-func (m *marker) verify(ctx context.Context) (s sighting, fault string, err error) {
-	if s, err = m.sight(ctx); err != nil || s.fault(m.Name) == "" {
+func (m *markKeeper) verify(ctx context.Context) (s markStatus, fault string, err error) {
+	if s, err = m.readStatus(ctx); err != nil || s.fault(m.Name) == "" {
 		return s, "", err
 	}
 	// Another replica may have moved both on since the database was read.
@@ -186,7 +187,7 @@ func (m *marker) verify(ctx context.Context) (s sighting, fault string, err erro
 }
 
 // fault says what is wrong with the mark, and after the last colon what that means: see [sameCause].
-func (s *sighting) fault(store string) string {
+func (s *markStatus) fault(store string) string {
 	switch found := s.found; {
 	case found == nil && s.written:
 		return fmt.Sprintf("the ledger's mark has vanished from the %s: check that it is the right %[1]s, and is mounted", store)
@@ -203,7 +204,7 @@ func (s *sighting) fault(store string) string {
 	return ""
 }
 
-func (m *marker) sight(ctx context.Context) (s sighting, err error) {
+func (m *markKeeper) readStatus(ctx context.Context) (s markStatus, err error) {
 	if err := m.expect(m.ledger.db.Read(ctx), &s); err != nil {
 		return s, err
 	}
@@ -220,7 +221,7 @@ func (m *marker) sight(ctx context.Context) (s sighting, err error) {
 	return s, nil
 }
 
-func (m *marker) expect(r sqldb.Reader, s *sighting) error {
+func (m *markKeeper) expect(r sqldb.Reader, s *markStatus) error {
 	_, _, err := sqldb.One(r, func(*struct{}) []any {
 		return []any{&s.ledgerID, &s.At, &s.By, &s.Reason, &s.revision, &s.own.Counter, &s.own.Token, &s.written, &s.lastEvent}
 	}, `SELECT ledger_id, paused_at, paused_by, pause_reason, pause_revision, counter, token, written, last_event_id
@@ -232,7 +233,7 @@ func (m *marker) expect(r sqldb.Reader, s *sighting) error {
 var errOvertaken = errors.New("another replica has raised the counter")
 
 // advance raises the counter in the database, and then in the store.
-func (m *marker) advance(ctx context.Context, s sighting, counter int64, newest string) error {
+func (m *markKeeper) advance(ctx context.Context, s markStatus, counter int64, newest string) error {
 	next := mark{s.ledgerID, counter, m.ledger.NewEntityID()}
 	err := m.ledger.db.Update(ctx, func(tx *sqldb.Tx) error {
 		if s.ledgerID == "" {
@@ -258,7 +259,7 @@ func (m *marker) advance(ctx context.Context, s sighting, counter int64, newest 
 	return m.write(ctx, next, s.written)
 }
 
-func (m *marker) write(ctx context.Context, next mark, written bool) error {
+func (m *markKeeper) write(ctx context.Context, next mark, written bool) error {
 	raw, err := json.Marshal(next)
 	if err != nil {
 		return err
@@ -283,8 +284,8 @@ func sameCause(a, b string) bool {
 // reclaim writes a mark that is ahead of whatever the store carries, if that has
 // the fault that an admin has accepted. One who was told to mount the store has
 // not been told that the database is stale too.
-func (m *marker) reclaim(ctx context.Context, accepted string) error {
-	s, err := m.sight(ctx)
+func (m *markKeeper) reclaim(ctx context.Context, accepted string) error {
+	s, err := m.readStatus(ctx)
 	if fault := s.fault(m.Name); err != nil || fault == "" || !sameCause(fault, accepted) {
 		return err
 	}

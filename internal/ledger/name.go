@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -52,23 +52,17 @@ func (l *Ledger) CheckHolder(r sqldb.Reader, h Holder, p Path) error {
 // name table's primary key decides every race (G3): what is read here only
 // explains a refusal, or finds a reservation that yields.
 func (l *Ledger) ClaimName(tx *sqldb.Tx, entityType, entityID string, p Path) error {
-	key := NameKey(l.types[entityType].NameScope, p)
-	if tx.Rerun() {
-		holder, held, err := HolderOf(tx, key)
-		if err != nil {
-			return err
-		}
-		if held {
-			if err := l.CheckHolder(tx, holder, p); err != nil {
-				return err
-			}
-			if err := l.yield(tx, holder.DeletionID, key); err != nil {
-				return err
-			}
+	key := l.types[entityType].nameKey(p)
+	holder, held, err := HolderOf(tx, key)
+	if held {
+		if err = l.CheckHolder(tx, holder, p); err == nil {
+			err = l.yield(tx, holder.DeletionID, key)
 		}
 	}
-	insertName(tx, key, entityType, entityID)
-	return nil
+	if err == nil {
+		insertName(tx, key, entityType, entityID)
+	}
+	return err
 }
 
 func insertName(tx *sqldb.Tx, key, entityType, entityID string) {
@@ -78,12 +72,12 @@ func insertName(tx *sqldb.Tx, key, entityType, entityID string) {
 // FreeName takes a name from the live entity that has it.
 func (l *Ledger) FreeName(tx *sqldb.Tx, entityType, entityID string, p Path) {
 	tx.ExecOne(sqldb.ErrStale, "DELETE FROM entity_name WHERE name_key = ? AND entity_id = ? AND deletion_id IS NULL",
-		NameKey(l.types[entityType].NameScope, p), entityID)
+		l.types[entityType].nameKey(p), entityID)
 }
 
 // reserveName passes a name from an entity to its deletion.
 func reserveName(tx *sqldb.Tx, t *Type, r *Record) {
-	r.ActiveNameKey = Optional(NameKey(t.NameScope, r.Path))
+	r.ActiveNameKey = Optional(t.nameKey(r.Path))
 	tx.ExecOne(sqldb.ErrStale, "UPDATE entity_name SET deletion_id = ? WHERE name_key = ? AND entity_id = ? AND deletion_id IS NULL",
 		r.ID, r.ActiveNameKey, r.EntityID)
 }

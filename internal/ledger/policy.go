@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -17,6 +17,14 @@ const PolicyRevision = "(SELECT policy_revision FROM ledger_state)"
 type revisedPolicy struct {
 	*policy.Policy
 	revision int64
+}
+
+// DefineSettings lets rules set terms that a domain acts on. Call it before any other method.
+func (l *Ledger) DefineSettings(settings ...policy.Setting) {
+	for _, s := range settings {
+		l.settings = append(l.settings, s)
+		l.defaults.Settings = policy.Settings{s.Name: s.Default}.With(l.defaults.Settings)
+	}
 }
 
 // CurrentPolicy returns the policy in force.
@@ -58,8 +66,11 @@ func (l *Ledger) readPolicy(r sqldb.Reader) (*revisedPolicy, error) {
 }
 
 // SetRule adds a rule, in place of any with the same selector. It moves no existing deadline (G5).
-func (l *Ledger) SetRule(ctx context.Context, rule policy.Rule) (*policy.Policy, error) {
+func (l *Ledger) SetRule(ctx context.Context, rule policy.Rule) (p *policy.Policy, err error) {
 	rule.Selector = rule.Normal()
+	if rule.Settings, err = rule.Settings.Normal(l.settings); err != nil {
+		return nil, err
+	}
 	if rule.EntityType != "" && l.types[rule.EntityType] == nil {
 		return nil, problem.Invalid.Errorf("this server has no entity type %q", rule.EntityType)
 	}
@@ -105,7 +116,7 @@ func (l *Ledger) Terms(p *policy.Policy, entityType string, at Path) policy.Term
 // terms treats a container as the unnamed thing inside itself, so that a rule
 // for a namespace covers the namespace too.
 func (t *Type) terms(p *policy.Policy, at Path) policy.Terms {
-	if t.Container {
+	if t.container() {
 		return p.For(t.Name, at.Levels(), "")
 	}
 	return p.For(t.Name, at.Namespace, at.Name)

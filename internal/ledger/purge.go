@@ -10,18 +10,20 @@ import (
 
 // A PurgeRequest is an admin's order to purge now.
 type PurgeRequest struct {
-	// Files, if set, overrides the fate of the files that was stored at deletion.
+	// Files, if set, overrides [Record.PurgeData].
 	Files  *bool  `json:"files,omitempty"`
 	Reason string `json:"reason,omitempty"`
 }
 
 func (req PurgeRequest) applyTo(t *Type, r *Record) {
-	if req.Files != nil && t.HasFiles {
-		r.PurgeFiles, r.FilesOrdered = *req.Files, true
+	if req.Files != nil && t.keepable() {
+		r.PurgeData, r.DataOrdered = *req.Files, true
 	}
 }
 
-func (req PurgeRequest) wantsFiles(t *Type) bool { return t.HasFiles && req.Files != nil && *req.Files }
+func (req PurgeRequest) wantsData(t *Type) bool {
+	return t.keepable() && req.Files != nil && *req.Files
+}
 
 // Purge ends a deletion's retention now, and leaves the work to the background.
 //
@@ -43,9 +45,9 @@ func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, 
 	}
 	return l.update(ctx, seen.ID, func(tx *sqldb.Tx, r *Record) error {
 		switch {
-		case r.State == Purged && req.wantsFiles(t):
+		case r.State == Purged && req.wantsData(t):
 			return l.follow(tx, t, r, reason)
-		case r.State == Purging && t.HasFiles && req.Files != nil && *req.Files != r.PurgeFiles:
+		case r.State == Purging && t.keepable() && req.Files != nil && *req.Files != r.PurgeData:
 			return problem.Conflict.Errorf("deletion %s is already being purged, and the fate of its files is settled; any that it keeps can be purged afterwards", r.ID)
 		case r.State == Purging:
 			return nil
@@ -73,7 +75,7 @@ func (l *Ledger) latest(ctx context.Context, id ID, req PurgeRequest) (*Type, Re
 			return nil, r, err
 		}
 		t, err := l.typeNamed(r.EntityType)
-		if err != nil || r.FollowedBy == "" || !req.wantsFiles(t) {
+		if err != nil || r.FollowedBy == "" || !req.wantsData(t) {
 			return t, r, err
 		}
 		id = r.FollowedBy
@@ -82,7 +84,7 @@ func (l *Ledger) latest(ctx context.Context, id ID, req PurgeRequest) (*Type, Re
 
 var errOutlasts = problem.Conflict.Narrow("holds active deletions")
 
-// purgeable refuses to start a purge that G5 or a pause forbids.
+// purgeable refuses to start a purge that a hold, a deletion inside it or a pause forbids.
 func purgeable(db sqldb.Reader, r *Record) error {
 	if r.Held() {
 		return problem.Conflict.Errorf("deletion %s is under a hold (%s): unhold it first", r.ID, r.HoldReason)
@@ -102,14 +104,14 @@ func (l *Ledger) follow(tx *sqldb.Tx, t *Type, r *Record, reason string) error {
 	if r.FollowedBy != "" {
 		return problem.Conflict.Errorf("the files of deletion %s are already the subject of deletion %s", r.ID, r.FollowedBy)
 	}
-	if err := r.keptFiles(); err != nil {
+	if err := t.mayFollow(r); err != nil {
 		return err
 	}
 	_, next, err := l.draft(tx, Subject{Type: t.Name, EntityID: r.EntityID, Version: r.EntityVersion, Path: r.Path, Details: r.Details})
 	if err != nil {
 		return err
 	}
-	next.Follows, next.RetentionExpiresAt, next.PurgeFiles, next.FilesOrdered = r.ID, next.DeletedAt, true, true
+	next.Follows, next.RetentionExpiresAt, next.PurgeData, next.DataOrdered = r.ID, next.DeletedAt, true, true
 	l.transition(tx, r, EventFilesOrdered, reason, func() { r.FollowedBy = next.ID })
 	l.insert(tx, t, &next, "the files that deletion "+string(r.ID)+" kept")
 	l.transition(tx, &next, EventPurgeStarted, reason, func() {
@@ -120,11 +122,9 @@ func (l *Ledger) follow(tx *sqldb.Tx, t *Type, r *Record, reason string) error {
 	return nil
 }
 
-func (r *Record) keptFiles() error {
-	if r.Receipt != nil && !r.Erased {
-		if n, _ := r.Receipt.TotalKept(Files); n > 0 {
-			return nil
-		}
+func (t *Type) mayFollow(r *Record) error {
+	if n, _ := t.kept(r.Receipt); n > 0 && !r.Erased {
+		return nil
 	}
 	return problem.Gone.Errorf("deletion %s is purged, and kept no files", r.ID)
 }
@@ -134,8 +134,8 @@ func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, er
 	t, r, err := l.latest(ctx, id, req)
 	switch {
 	case err != nil:
-	case r.State == Purged && req.wantsFiles(t):
-		err = r.keptFiles()
+	case r.State == Purged && req.wantsData(t):
+		err = t.mayFollow(&r)
 	case !r.State.Active():
 		err = r.retained(Ref{})
 	}
@@ -146,13 +146,13 @@ func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, er
 		req.applyTo(t, &r)
 	}
 	var plan Receipt
-	if t.Plan != nil {
-		if plan, err = t.Plan(ctx, r); err != nil {
+	if t.Data != nil {
+		if plan, err = t.Data.Plan(ctx, r); err != nil {
 			return Receipt{}, err
 		}
 	}
-	if t.Tables != nil {
-		if err := t.Tables.count(l.db.Read(ctx), &r, &plan); err != nil {
+	if t.Rows != nil {
+		if err := t.Rows.count(l.db.Read(ctx), &r, &plan); err != nil {
 			return Receipt{}, err
 		}
 	}

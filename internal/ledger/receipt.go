@@ -10,11 +10,11 @@ type Unit string
 
 // The units of a receipt.
 const (
-	Files Unit = "files"
-	Rows  Unit = "rows"
+	FileUnit Unit = "files"
+	RowUnit  Unit = "rows"
 )
 
-// A Receipt says what a purge removed and kept (G10). A plan is the receipt
+// A Receipt says what a purge removed and kept. A plan is the receipt
 // that a purge would give now, and progress is the receipt so far.
 //
 // A Receipt is not safe for concurrent use.

@@ -93,9 +93,9 @@ type Record struct {
 	HoldReason Optional `json:"hold_reason"`
 
 	PurgeRequested bool `json:"purge_requested"`
-	// PurgeFiles is the fate of the files, and FilesOrdered says that an admin chose it.
-	PurgeFiles    bool          `json:"purge_files"`
-	FilesOrdered  bool          `json:"files_ordered"`
+	// PurgeData says whether the purge removes data that is [Keepable], and DataOrdered says that an admin chose it.
+	PurgeData     bool          `json:"purge_files"`
+	DataOrdered   bool          `json:"files_ordered"`
 	CleanupStatus CleanupStatus `json:"cleanup_status"`
 	PurgeJobID    Optional      `json:"purge_job_id"`
 	// LastError is why the latest purge or step failed.
@@ -140,7 +140,7 @@ func (r *Record) fields() []any {
 		&r.ID, &r.EntityType, &r.EntityID, &r.EntityVersion, &r.ParentID, &r.Name, sqldb.AsJSON(&r.Namespace), sqldb.AsJSON(&r.Details),
 		&r.DeletedAt, &r.DeletedBy, &r.RequestID, &r.CorrelationID, &r.PurgeRequested, &r.Follows,
 		&r.State, &r.Revision, &r.ActiveNameKey, &r.activeEntityKey, &r.Pending, &r.Undoing, &r.StepAt,
-		&r.RetentionExpiresAt, &r.HoldReason, &r.PurgeFiles, &r.FilesOrdered, &r.CleanupStatus, &r.PurgeJobID, &r.LastError,
+		&r.RetentionExpiresAt, &r.HoldReason, &r.PurgeData, &r.DataOrdered, &r.CleanupStatus, &r.PurgeJobID, &r.LastError,
 		&r.PurgeStartedAt, &r.EndedAt, sqldb.AsJSON(&r.RestoreRequest), sqldb.AsJSON(&r.Restoration), &r.FollowedBy, &r.Erased,
 		sqldb.AsJSON(&r.Receipt),
 	}
@@ -156,7 +156,7 @@ func (r *Record) fixedValues() []any {
 func (r *Record) changingValues() []any {
 	return []any{
 		r.State, r.Revision, sqldb.Null(r.ActiveNameKey), sqldb.Null(r.activeEntityKey), sqldb.Null(r.Pending), r.Undoing, r.StepAt,
-		r.RetentionExpiresAt, sqldb.Null(r.HoldReason), r.PurgeFiles, r.FilesOrdered, sqldb.Null(r.CleanupStatus), sqldb.Null(r.PurgeJobID), sqldb.Null(r.LastError),
+		r.RetentionExpiresAt, sqldb.Null(r.HoldReason), r.PurgeData, r.DataOrdered, sqldb.Null(r.CleanupStatus), sqldb.Null(r.PurgeJobID), sqldb.Null(r.LastError),
 		r.PurgeStartedAt, r.EndedAt, sqldb.AsJSON(&r.RestoreRequest), sqldb.AsJSON(&r.Restoration), sqldb.Null(r.FollowedBy), r.Erased,
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -53,27 +53,25 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 		return seen, err
 	}
 	t := l.types[seen.EntityType]
-	if t.Look != nil && !req.Force {
-		if err := t.Look(ctx, seen); err != nil && !errors.Is(err, ErrUnseen) {
+	if t.Data != nil && !req.Force {
+		if err := t.Data.Verify(ctx, seen); err != nil && !errors.Is(err, ErrUnverified) {
 			return l.explainLoss(ctx, ref, err)
 		}
 	}
 	var (
 		r     Record
-		lease *delivery.Lease
+		lease *queue.Lease
 	)
 	err = l.db.Update(ctx, func(tx *sqldb.Tx) (err error) {
-		r, lease = seen, nil
-		if tx.Rerun() {
-			if r, err = Read(tx, ref.ID); err != nil || r.State == Restored {
-				return err
-			}
-			if err := l.mayRestore(tx, &r, ref, req); err != nil {
-				return err
-			}
+		lease = nil
+		if r, err = Read(tx, ref.ID); err != nil || r.State == Restored {
+			return err
+		}
+		if err := l.mayRestore(tx, &r, ref, req); err != nil {
+			return err
 		}
 		tx.After(l.noteProtection)
-		if t.Tables != nil {
+		if t.Rows != nil {
 			return l.restoreRows(tx, t, &r, req)
 		}
 		l.transition(tx, &r, EventRestoreStarted, "", func() {
@@ -128,9 +126,9 @@ func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req Restore
 		return err
 	}
 	switch by := CallerOf(reader.Context()); {
-	case t.Tables == nil && t.Restore.Do == nil:
+	case t.Steps != nil && t.Steps.Restore.Do == nil:
 		return problem.Conflict.Errorf("a deletion of type %s cannot be restored", t.Name)
-	case req.Replace && t.Displace == nil:
+	case req.Replace && t.tree() == nil:
 		return problem.Invalid.Errorf("a restored %s cannot replace another: restore it under another name", t.Name)
 	case !by.Restricted:
 		return nil
@@ -138,8 +136,8 @@ func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req Restore
 		return problem.Forbidden.Errorf("deletion %s is under a hold, which a restore would end: ask an admin", r.ID)
 	case r.DeletedBy == by.Actor:
 		return nil
-	case t.Owner != nil:
-		if owner, err := t.Owner(reader, *r); err != nil || owner == by.Actor {
+	case t.tree() != nil:
+		if owner, err := t.tree().Owner(reader, *r); err != nil || owner == by.Actor {
 			return err
 		}
 	}
@@ -149,19 +147,19 @@ func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req Restore
 func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreRequest) (err error) {
 	done := &Restoration{Path: r.Path, Forced: req.Force}
 	switch {
-	case t.Place != nil:
-		if done.Path, err = t.Place(tx, *r, req); err != nil {
+	case t.tree() != nil:
+		if done.Path, err = t.tree().Reattach(tx, *r, req); err != nil {
 			return err
 		}
 	case !slices.Equal(req.Target(*r).Levels(), r.Levels()):
 		return problem.Invalid.Errorf("a %s can be restored only under its own name", t.Name)
 	}
 	refused := sqldb.ErrStale
-	if t.NameScope == "" && tx.Rerun() { // the type's own index keeps its names; explainLoss tells that from a rival
-		refused = problem.Conflict.Errorf("a unique index of %s refuses %s %s: a live row has taken one of its values", t.Tables.Root.Name, t.Name, r.Dotted())
+	if t.tree() == nil { // the type's own index keeps its names; explainLoss tells that from a rival
+		refused = problem.Conflict.Errorf("a unique index of %s refuses %s %s: a live row has taken one of its values", t.Rows.Root.Name, t.Name, r.Dotted())
 	}
-	t.Tables.unstamp(tx, r, refused)
-	if t.NameScope != "" {
+	t.Rows.unstamp(tx, r, refused)
+	if t.tree() != nil {
 		if done.Replaced, err = l.takeName(tx, t, r, done.Path, req.Replace); err != nil {
 			return err
 		}
@@ -177,7 +175,7 @@ func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreReques
 
 // takeName gives a restored entity its name, and returns the deletion of the entity that it displaced.
 func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, replace bool) (ID, error) {
-	key := NameKey(t.NameScope, p)
+	key := t.nameKey(p)
 	if key == string(r.ActiveNameKey) {
 		tx.ExecOne(sqldb.ErrStale, "UPDATE entity_name SET deletion_id = NULL WHERE name_key = ? AND deletion_id = ?", key, r.ID)
 		return "", nil
@@ -197,7 +195,7 @@ func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, replace bool
 	case holder.DeletionID != "":
 		err = l.yield(tx, holder.DeletionID, key)
 	default:
-		displaced, err = l.types[holder.EntityType].Displace(tx, holder.EntityID)
+		displaced, err = l.types[holder.EntityType].tree().Displace(tx, holder.EntityID)
 	}
 	if err == nil {
 		insertName(tx, key, t.Name, r.EntityID)
@@ -205,18 +203,18 @@ func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, replace bool
 	return displaced.ID, err
 }
 
-// A Recoverability says whether a deletion could be restored whole, after a look at its data (G10).
+// A Recoverability says whether a deletion could be restored whole, once its data has been verified.
 type Recoverability struct {
 	Recoverable bool `json:"recoverable"`
-	// Reason says why not or, beside a yes, what the look could not reach.
+	// Reason says why not or, beside a yes, what could not be verified.
 	Reason string `json:"reason,omitempty"`
 }
 
-// ErrUnseen is how a [Type.Look] says that it found nothing missing, but could not reach everything.
-var ErrUnseen = problem.Unavailable.Narrow("unseen")
+// ErrUnverified is how a [Data.Verify] says that it found nothing missing, but could not reach everything.
+var ErrUnverified = problem.Unavailable.Narrow("unverified")
 
-// Look finds out whether a deletion is recoverable. It fails if it cannot tell.
-func (l *Ledger) Look(ctx context.Context, id ID) (Recoverability, error) {
+// Verify finds out whether a deletion is recoverable. It fails if it cannot tell.
+func (l *Ledger) Verify(ctx context.Context, id ID) (Recoverability, error) {
 	r, err := l.Get(ctx, id)
 	if err != nil {
 		return Recoverability{}, err
@@ -226,10 +224,10 @@ func (l *Ledger) Look(ctx context.Context, id ID) (Recoverability, error) {
 		return Recoverability{}, err
 	}
 	err = l.mayRestore(l.db.Read(WithCaller(ctx, Caller{})), &r, Ref{}, RestoreRequest{})
-	if err == nil && t.Look != nil {
-		err = t.Look(ctx, r)
+	if err == nil && t.Data != nil {
+		err = t.Data.Verify(ctx, r)
 	}
-	if errors.Is(err, ErrUnseen) {
+	if errors.Is(err, ErrUnverified) {
 		return Recoverability{Recoverable: true, Reason: err.Error()}, nil
 	}
 	if errors.Is(err, problem.Conflict) || errors.Is(err, problem.Gone) {

@@ -6,13 +6,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
 // cleanupFailed shows a job's failure on its record.
-func (l *Ledger) cleanupFailed(tx *sqldb.Tx, d delivery.Delivery, dead bool) error {
+func (l *Ledger) cleanupFailed(tx *sqldb.Tx, d queue.Delivery, dead bool) error {
 	r, err := Read(tx, ID(d.Subject))
 	if err != nil || !r.State.Active() {
 		return err
@@ -30,20 +30,26 @@ func (l *Ledger) cleanupFailed(tx *sqldb.Tx, d delivery.Delivery, dead bool) err
 }
 
 // DeadLetters returns the deliveries that have run out of attempts.
-func (l *Ledger) DeadLetters(ctx context.Context) ([]delivery.Delivery, error) {
+func (l *Ledger) DeadLetters(ctx context.Context) ([]queue.Delivery, error) {
 	return l.queue.DeadLetters(l.db.Read(ctx), "")
 }
 
 // Retry redelivers a deletion's dead letters.
-func (l *Ledger) Retry(ctx context.Context, ref Ref) (Record, error) { return l.retry(ctx, ref, nil) }
+func (l *Ledger) Retry(ctx context.Context, ref Ref) (Record, error) {
+	dead, err := l.queue.DeadLetters(l.db.Read(ctx), string(ref.ID))
+	if err != nil {
+		return Record{}, err
+	}
+	return l.retry(ctx, ref, dead)
+}
 
 // retry takes the dead letters from a caller who has read them: no index finds those of one deletion.
-func (l *Ledger) retry(ctx context.Context, ref Ref, dead []delivery.Delivery) (Record, error) {
+func (l *Ledger) retry(ctx context.Context, ref Ref, seen []queue.Delivery) (Record, error) {
 	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
-		err := r.current(ref)
-		if err == nil && (dead == nil || tx.Rerun()) {
-			dead, err = l.queue.DeadLetters(tx, string(r.ID))
+		if err := r.current(ref); err != nil {
+			return err
 		}
+		dead, err := l.queue.StillDead(tx, seen)
 		if err != nil {
 			return err
 		}
@@ -74,7 +80,7 @@ func (l *Ledger) RetryAll(ctx context.Context) ([]ID, error) {
 	if err != nil {
 		return nil, err
 	}
-	dead := map[ID][]delivery.Delivery{}
+	dead := map[ID][]queue.Delivery{}
 	for _, d := range all {
 		dead[ID(d.Subject)] = append(dead[ID(d.Subject)], d)
 	}

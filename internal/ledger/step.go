@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -13,8 +13,8 @@ import (
 func stepListener(entityType string) string { return "step:" + entityType }
 
 // leaseStep writes the delivery that resumes r's pending step if its caller dies.
-func (l *Ledger) leaseStep(tx *sqldb.Tx, r *Record) *delivery.Lease {
-	return l.queue.AddClaimed(tx, delivery.Delivery{
+func (l *Ledger) leaseStep(tx *sqldb.Tx, r *Record) *queue.Lease {
+	return l.queue.AddClaimed(tx, queue.Delivery{
 		ID: string(r.ID) + "-step-" + fmt.Sprint(r.Revision), Listener: stepListener(r.EntityType), Subject: string(r.ID), Revision: r.Revision,
 	})
 }
@@ -28,10 +28,10 @@ func (r *Record) beginStep(now time.Time) {
 }
 
 // await runs a step for the caller who asked for it, and succeeds only if it is done.
-func (l *Ledger) await(ctx context.Context, lease *delivery.Lease, r Record) (Record, error) {
+func (l *Ledger) await(ctx context.Context, lease *queue.Lease, r Record) (Record, error) {
 	job, step := l.newJob(r, lease), r.Pending
 	var cause error
-	err := l.queue.Work(ctx, lease, func(ctx context.Context, _ *delivery.Lease) (err error) {
+	err := l.queue.Work(ctx, lease, func(ctx context.Context, _ *queue.Lease) (err error) {
 		cause, err = l.runStep(ctx, job)
 		return err
 	})
@@ -45,7 +45,7 @@ func (l *Ledger) await(ctx context.Context, lease *delivery.Lease, r Record) (Re
 }
 
 // step resumes a step whose caller has gone.
-func (l *Ledger) step(ctx context.Context, lease *delivery.Lease) error {
+func (l *Ledger) step(ctx context.Context, lease *queue.Lease) error {
 	r, err := l.Get(ctx, ID(lease.Subject))
 	if err != nil || r.Pending == "" {
 		return err
@@ -58,9 +58,9 @@ func (l *Ledger) step(ctx context.Context, lease *delivery.Lease) error {
 // if the step failed, and an error if the step is still pending.
 func (l *Ledger) runStep(ctx context.Context, job *Job) (cause, err error) {
 	t := l.types[job.Record.EntityType]
-	step := t.Hide
+	step := t.Steps.Hide
 	if job.Record.Pending == Restoring {
-		step = t.Restore
+		step = t.Steps.Restore
 	}
 	if !job.Record.Undoing {
 		if cause = step.Do(ctx, job); cause == nil {
@@ -71,7 +71,7 @@ func (l *Ledger) runStep(ctx context.Context, job *Job) (cause, err error) {
 		}
 		err := job.change(ctx, func(tx *sqldb.Tx, r *Record) error {
 			l.transition(tx, r, EventUndoStarted, "", func() {
-				r.Undoing, r.LastError = true, Optional(delivery.Describe(cause))
+				r.Undoing, r.LastError = true, Optional(queue.Describe(cause))
 				r.beginStep(l.now())
 			})
 			job.lease.Fence(tx)
@@ -81,10 +81,8 @@ func (l *Ledger) runStep(ctx context.Context, job *Job) (cause, err error) {
 			return cause, err
 		}
 	}
-	if step.Undo != nil {
-		if err := step.Undo(ctx, job); err != nil {
-			return cause, fmt.Errorf("undoing the %s step: %w", job.Record.Pending, err)
-		}
+	if err := step.Undo(ctx, job); err != nil {
+		return cause, fmt.Errorf("undoing the %s step: %w", job.Record.Pending, err)
 	}
 	return cause, job.finish(ctx, func(tx *sqldb.Tx, r *Record) error { l.stepUndone(tx, r); return nil })
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -21,11 +21,11 @@ var (
 
 // insert writes a new record and its first event.
 func (l *Ledger) insert(tx *sqldb.Tx, t *Type, r *Record, reason string) {
-	tx.ExecOne(sqldb.ErrStale, insertRecord, slices.Concat(r.fixedValues(), r.changingValues(), filterKeys(r.Path, t.Container))...)
+	tx.ExecOne(sqldb.ErrStale, insertRecord, slices.Concat(r.fixedValues(), r.changingValues(), filterKeys(r.Path, t.container()))...)
 	l.appendEvent(tx, r, "", EventDeleted, reason)
 }
 
-// transition is the one way in which a record changes. It applies change to r,
+// transition is the one way in which a record's state and revision change. It applies change to r,
 // and writes the result only if nobody else has changed the record since r was
 // read (G4), together with the event (G9). It keeps the purge job in step.
 func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason string, change func()) {
@@ -41,7 +41,7 @@ func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason str
 	}
 	tx.ExecOne(sqldb.ErrStale, updateRecord, append(r.changingValues(), r.ID, before.State, before.Revision)...)
 	l.appendEvent(tx, r, before.State, event, reason)
-	if ended && l.usesScratch(r) {
+	if ended && l.usesCheckpoints(r) {
 		tx.Exec("DELETE FROM deletion_scratch WHERE deletion_id = ?", r.ID)
 	}
 	if r.Erased && !r.State.Active() {
@@ -55,8 +55,8 @@ func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason str
 	}
 }
 
-// usesScratch is false where no job can have run, which saves most restores a statement.
-func (l *Ledger) usesScratch(r *Record) bool { return r.State == Purged || !r.StepAt.IsZero() }
+// usesCheckpoints is false where no job can have run, which saves most restores a statement.
+func (l *Ledger) usesCheckpoints(r *Record) bool { return r.State == Purged || !r.StepAt.IsZero() }
 
 // schedulePurge names a new purge job, in place of any earlier one. A held deletion has none.
 func (r *Record) schedulePurge() {
@@ -74,7 +74,7 @@ func (l *Ledger) enqueuePurge(tx *sqldb.Tx, r *Record) {
 	if r.State == Purging {
 		due = l.now()
 	}
-	l.queue.Add(tx, delivery.Delivery{
+	l.queue.Add(tx, queue.Delivery{
 		ID: string(r.PurgeJobID), Listener: cleanupListener(r.EntityType), Subject: string(r.ID), Revision: r.Revision, DueAt: due,
 	})
 }

@@ -2,63 +2,54 @@ package ledger
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
-// A Type is a kind of entity. It has Tables if it lives in the ledger's database,
-// and Hide and Restore steps if it lives elsewhere. Any func may be nil.
+// A Type is a kind of entity. It has either Rows or Steps.
 type Type struct {
-	// Name is lower case, and at most 32 bytes.
+	// Name is 1 to 32 lower-case letters, digits, hyphens and underscores.
 	Name string
-	// Store is where Clean destroys things. Nothing is purged unless it carries the ledger's mark.
+	// Rows is set if the entity lives in the ledger's database.
+	Rows *Rows
+	// Steps is set if it lives elsewhere.
+	Steps *Steps
+	// Data is what the entity has outside SQL. It is nil if there is nothing.
+	Data Data
+	// Store, if set, is where the data is. Nothing is purged unless it carries the ledger's mark.
 	Store *Store
-	// Container marks a type whose path is a namespace of other entities.
-	Container bool
-	// HasFiles marks a type whose purge removes files only if [Record.PurgeFiles] says so.
-	HasFiles bool
-
-	Tables *Tables
-	// NameScope is shared by the types that compete for names. Empty means that
-	// the ledger keeps no names for this type.
-	NameScope string
-	// Place begins a restore: it locks the parent, moves the still stamped root
-	// row if req asks for that, and returns where the entity will be.
-	Place func(tx *sqldb.Tx, r Record, req RestoreRequest) (Path, error)
-	// Displace deletes a live entity, through [Ledger.DeleteRows] with
-	// [Subject.Displaced], because a restore wants its name.
-	Displace func(tx *sqldb.Tx, entityID string) (Record, error)
-	// Owner returns who, besides whoever deleted the entity, may restore it.
-	Owner func(sqldb.Reader, Record) (string, error)
-	// Forget joins the transaction that ends a purge.
-	Forget func(tx *sqldb.Tx, r Record) error
-
-	Hide, Restore Step
-
-	// Look returns an error of kind [problem.Conflict] if the entity would not
-	// come back whole (G10). A forced restore does not ask.
-	Look func(context.Context, Record) error
-	// Describe tells a person about the entity, from the record alone.
-	Describe func(Record) []Fact
-	// Plan returns what Clean would remove and keep, and changes nothing.
-	Plan func(context.Context, Record) (Receipt, error)
-	// Clean removes what lies outside SQL, lower levels first (G6). It may run
-	// again after any failure (G7), and then finds its last progress in the
-	// record's Receipt. With an error it returns the receipt so far.
-	Clean func(context.Context, *Job) (Receipt, error)
-	// Check looks for damage that only this type can see.
-	Check func(context.Context) ([]Finding, error)
 }
 
-// A Step is a change outside SQL. Both funcs are idempotent, since a step is
-// resumed after a crash. If Do fails, Undo is called until it succeeds, however
-// little of Do was done.
-type Step struct {
-	Do, Undo func(context.Context, *Job) error
+// Data is what the entities of a type have outside SQL, such as files or mail.
+type Data interface {
+	// Verify returns an error of kind [problem.Conflict] if a restore would not
+	// bring the entity back whole. A forced restore does not ask.
+	Verify(context.Context, Record) error
+	// Plan returns what Purge would remove and keep, and changes nothing.
+	Plan(context.Context, Record) (Receipt, error)
+	// Purge removes what is referenced before what refers to it (G6). It runs
+	// again after any failure, so it takes what is missing for done (G7), and it
+	// finds its last progress in the record's Receipt. With an error it returns
+	// the receipt so far.
+	Purge(context.Context, *Job) (Receipt, error)
+}
+
+// Keepable is [Data] that may outlive its entity: a purge removes it only if
+// [Record.PurgeData] says so, and an admin can order what was kept purged later.
+type Keepable interface {
+	// Kept returns how much of the data a purge has left.
+	Kept(Receipt) (count, bytes int64)
+}
+
+// A Describer is [Data] that can tell a person about a deleted entity, from the record alone.
+type Describer interface {
+	Describe(Record) []Fact
 }
 
 // A Fact is one line about a deleted entity.
@@ -67,26 +58,59 @@ type Fact struct {
 	Value string `json:"value"`
 }
 
-// Register adds an entity type. Call it before any other method.
+// Steps hide and restore an entity that lives outside SQL. One that is already
+// out of sight has no Hide, and one that cannot come back has no Restore.
+type Steps struct{ Hide, Restore Step }
+
+// A Step is a change outside SQL. Both funcs are idempotent, since a step is
+// resumed after a crash. If Do fails, Undo is called until it succeeds, however
+// little of Do was done.
+type Step struct {
+	Do, Undo func(context.Context, *Job) error
+}
+
+func (s Step) halved() bool { return (s.Do == nil) != (s.Undo == nil) }
+
+var typeName = regexp.MustCompile(`^[a-z0-9_-]{1,32}$`)
+
+func (l *Ledger) checkType(t *Type) error {
+	switch {
+	case !typeName.MatchString(t.Name):
+		return errors.New("a name is 1 to 32 lower-case letters, digits, hyphens and underscores")
+	case l.types[t.Name] != nil:
+		return errors.New("it is registered already")
+	case (t.Rows == nil) == (t.Steps == nil):
+		return errors.New("it needs either Rows or Steps")
+	case t.Store != nil && l.marks[t.Store.Name] != nil && l.marks[t.Store.Name].Store != t.Store:
+		return fmt.Errorf("another store is named %q", t.Store.Name)
+	case t.Rows != nil:
+		return t.Rows.check()
+	case t.Data == nil:
+		return errors.New("it lives outside SQL, so it needs Data to purge it")
+	case t.Steps.Hide.halved() || t.Steps.Restore.halved():
+		return errors.New("a step needs both Do and Undo")
+	}
+	return nil
+}
+
+// Register adds an entity type. Call it before any other method. Like
+// [net/http.Handle], it panics at a mistake that only a programmer can make.
 func (l *Ledger) Register(t Type) {
+	if err := l.checkType(&t); err != nil {
+		panic(fmt.Sprintf("ledger: entity type %q: %v", t.Name, err))
+	}
 	l.types[t.Name] = &t
 	if t.Store != nil && l.marks[t.Store.Name] == nil {
-		l.marks[t.Store.Name] = &marker{Store: t.Store, ledger: l}
+		l.marks[t.Store.Name] = &markKeeper{Store: t.Store, ledger: l}
 	}
-	l.queue.Listen(delivery.Listener{Name: cleanupListener(t.Name), Handle: l.cleanUp, Ready: l.unpaused, Failed: l.cleanupFailed})
-	if t.Tables == nil {
-		l.queue.Listen(delivery.Listener{Name: stepListener(t.Name), Handle: l.step, Failed: l.cleanupFailed})
+	l.queue.Listen(queue.Listener{Name: cleanupListener(t.Name), Handle: l.cleanUp, Ready: l.unpaused, Failed: l.cleanupFailed})
+	if t.Steps != nil {
+		l.queue.Listen(queue.Listener{Name: stepListener(t.Name), Handle: l.step, Failed: l.cleanupFailed})
 	}
 }
 
 // Types returns the names of the entity types, in order.
 func (l *Ledger) Types() []string { return slices.Sorted(maps.Keys(l.types)) }
-
-// HasFiles reports whether an admin can choose the fate of an entity type's files.
-func (l *Ledger) HasFiles(entityType string) bool {
-	t := l.types[entityType]
-	return t != nil && t.HasFiles
-}
 
 func (l *Ledger) typeNamed(name string) (*Type, error) {
 	if t := l.types[name]; t != nil {
@@ -97,8 +121,35 @@ func (l *Ledger) typeNamed(name string) (*Type, error) {
 
 // Describe tells a person about a deleted entity.
 func (l *Ledger) Describe(r Record) []Fact {
-	if t := l.types[r.EntityType]; t != nil && t.Describe != nil && len(r.Details) > 0 {
-		return t.Describe(r)
+	if t := l.types[r.EntityType]; t != nil && len(r.Details) > 0 {
+		if d, ok := t.Data.(Describer); ok {
+			return d.Describe(r)
+		}
 	}
 	return nil
+}
+
+// tree is nil if the ledger keeps no names for the type.
+func (t *Type) tree() Tree {
+	if t.Rows == nil {
+		return nil
+	}
+	return t.Rows.Tree
+}
+
+func (t *Type) container() bool { return t.tree() != nil && t.tree().Container() }
+
+func (t *Type) nameKey(p Path) string { return NameKey(t.tree().NameScope(), p) }
+
+func (t *Type) keepable() bool {
+	_, ok := t.Data.(Keepable)
+	return ok
+}
+
+// kept returns how much of its data a purge has left to be purged later.
+func (t *Type) kept(r *Receipt) (count, bytes int64) {
+	if k, ok := t.Data.(Keepable); ok && r != nil {
+		return k.Kept(*r)
+	}
+	return 0, 0
 }

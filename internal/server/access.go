@@ -6,11 +6,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/auth"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/web"
 )
 
 // openAccess sets s.auth, which stays nil on a server without authentication.

@@ -9,15 +9,15 @@ import (
 	"path/filepath"
 
 	"github.com/reprieve-project/reprieve/internal/auth"
-	"github.com/reprieve-project/reprieve/internal/catalog"
-	"github.com/reprieve-project/reprieve/internal/delivery"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/webhook"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
-	"github.com/reprieve-project/reprieve/internal/webhook"
+	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // Schemas are all the tables of a server, in the order of their migration.
@@ -31,11 +31,11 @@ type Config struct {
 	TLS     TLS
 	Auth    auth.Config
 	// Warehouse.Root is empty for a folder in Data.
-	Warehouse warehouse.Config
+	Warehouse storage.Config
 	Mail      Mail
 	Sweep     Sweep
 	Defaults  policy.Terms
-	Retries   delivery.Retries
+	Retries   queue.Retries
 	Webhooks  webhook.Config
 	Log       *slog.Logger
 }

@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 
-	"github.com/reprieve-project/reprieve/internal/console"
+	"github.com/reprieve-project/reprieve/internal/server/console"
 )
 
 func (s *Server) openConsole(context.Context) error {

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/metrics"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/server/metrics"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 type health struct {

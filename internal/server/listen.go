@@ -8,8 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/pemfile"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 // TLS names the PEM files of a certificate chain and its key. Both are empty for plain HTTP.
@@ -65,7 +66,7 @@ func (c *certificate) read() error {
 		return problem.Invalid.Errorf("--tls-cert and --tls-key go together")
 	}
 	c.readAt = time.Now()
-	pair, err := tls.LoadX509KeyPair(c.files.Cert, c.files.Key)
+	pair, err := pemfile.KeyPair(c.files.Cert, c.files.Key)
 	if err != nil {
 		return problem.Invalid.Errorf("cannot use --tls-cert and --tls-key: %w", err)
 	}

@@ -3,11 +3,11 @@ package server
 import (
 	"context"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 )
 
 // Mail says where James's keyspace is, and how James is set up.

@@ -15,16 +15,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/auth"
-	"github.com/reprieve-project/reprieve/internal/catalog"
-	"github.com/reprieve-project/reprieve/internal/icebergrest"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/rest"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // grace is how long requests get to end once the server is told to stop.
@@ -37,7 +37,7 @@ type Server struct {
 
 	config   Config
 	db       *sqldb.DB
-	files    *warehouse.Warehouse
+	files    *storage.Warehouse
 	ledger   *ledger.Ledger
 	catalog  *catalog.Catalog
 	cluster  *keyspace.Cluster // nil, like mail, without a keyspace
@@ -75,7 +75,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 func (s *Server) openWarehouse(ctx context.Context) (err error) {
 	c := s.config.Warehouse
 	c.Root = cmp.Or(c.Root, filepath.Join(s.config.Data, "warehouse"))
-	if s.files, err = warehouse.Open(ctx, c); err != nil || !s.files.Root().IsLocal() {
+	if s.files, err = storage.Open(ctx, c); err != nil || !s.files.Root().IsLocal() {
 		return err
 	}
 	// If the folder should have been there, it lacks the ledger's mark, and nothing is purged (G11).
@@ -99,12 +99,12 @@ func (s *Server) openLedger(context.Context) error {
 	s.ledger = ledger.New(s.db, ledger.Config{Defaults: c.Defaults, Retries: c.Retries, Subscribers: hooks, Log: c.Log})
 	s.catalog = catalog.New(s.db, s.ledger, s.files, c.Log)
 	s.workers = append(s.workers, s.ledger.Run, s.catalog.Run)
-	s.Routes = slices.Concat(s.Routes, s.healthRoutes(), icebergrest.Routes(s.catalog), api.Routes(s.ledger, s.catalog))
+	s.Routes = slices.Concat(s.Routes, s.healthRoutes(), rest.Routes(s.catalog), api.Routes(s.ledger, s.catalog))
 	return nil
 }
 
 // Warehouse returns where new tables go.
-func (s *Server) Warehouse() warehouse.Location { return s.files.Root() }
+func (s *Server) Warehouse() storage.Location { return s.files.Root() }
 
 // Run serves until ctx ends. It lets requests finish, and then stops the
 // background work, which any replica can take up again.

@@ -7,6 +7,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 )
 
 // Sweep says where James's blobs are, and how to clean up after it.
@@ -25,7 +26,7 @@ func (s *Server) openSweep(ctx context.Context) error {
 		if c.Every > 0 {
 			return problem.Invalid.Errorf("--sweep-every needs a keyspace to sweep: give --cassandra and --keyspace")
 		}
-		s.Routes = append(s.Routes, sweep.Routes(nil)...)
+		s.Routes = append(s.Routes, api.SweepRoutes(nil, s.config.Log)...)
 		return nil
 	}
 	if err := blobs.CheckGeneration(c.Generation); err != nil {
@@ -38,7 +39,7 @@ func (s *Server) openSweep(ctx context.Context) error {
 	sweeper := sweep.New(s.ledger, s.cluster, s.mail, sweep.Config{
 		Blobs: store, Generation: c.Generation, MinAge: c.MinAge, Settle: s.config.Mail.James.Settle, Log: s.config.Log,
 	})
-	s.Routes = append(s.Routes, sweep.Routes(sweeper)...)
+	s.Routes = append(s.Routes, api.SweepRoutes(sweeper, s.config.Log)...)
 	if c.Every > 0 {
 		s.workers = append(s.workers, func(ctx context.Context) { sweeper.Run(ctx, c.Every) })
 	}

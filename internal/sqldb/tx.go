@@ -26,7 +26,6 @@ type Tx struct {
 	db    *DB
 	conn  *sql.Conn
 	begun bool
-	rerun bool
 	queue []Statement
 	// guards holds, for each queued statement that must reach one row, the
 	// error to fail with if it does not.
@@ -45,7 +44,7 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		err := db.attempt(ctx, fn, run > 1)
+		err := db.attempt(ctx, fn)
 		if !errors.Is(err, ErrStale) {
 			return err
 		}
@@ -56,7 +55,7 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 	}
 }
 
-func (db *DB) attempt(ctx context.Context, fn func(*Tx) error, rerun bool) error {
+func (db *DB) attempt(ctx context.Context, fn func(*Tx) error) error {
 	// A caller who hangs up must not turn a commit into an unknown outcome.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
@@ -72,7 +71,7 @@ func (db *DB) attempt(ctx context.Context, fn func(*Tx) error, rerun bool) error
 	if err != nil {
 		return db.dialect.translate(err)
 	}
-	tx := &Tx{ctx: ctx, db: db, conn: conn, rerun: rerun}
+	tx := &Tx{ctx: ctx, db: db, conn: conn}
 	defer tx.close()
 	if db.dialect.oneWriter {
 		tx.begin()
@@ -180,10 +179,6 @@ func (tx *Tx) Flush() error {
 	}
 	return tx.err
 }
-
-// Rerun reports whether an earlier run of this transaction lost to a rival. A
-// first run can save a read by guessing, and guarding its write with [ErrStale].
-func (tx *Tx) Rerun() bool { return tx.rerun }
 
 // After runs f once the transaction has committed.
 func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 const (
@@ -36,7 +36,7 @@ type side struct {
 	figures map[string][]float64
 }
 
-func reprieve(b *testing.B, files warehouse.Location) *side {
+func reprieve(b *testing.B, files storage.Location) *side {
 	s := servertest.Start(b, servertest.Options{DB: testserver.Database(b, "postgres"), Args: []string{"--warehouse", string(files)}})
 	s.Stop()
 	return &side{routes: s.URL + "/v1", start: func() int { s.Restart(); return s.PID() }, stop: s.Stop}
@@ -79,7 +79,7 @@ func (s *side) launch(b *testing.B) (pid int) {
 func (s *side) note(what string, figure float64) { s.figures[what] = append(s.figures[what], figure) }
 
 // round takes new tables through their lives, and notes the rate of each step.
-func (s *side) round(b *testing.B, manifests warehouse.Location) {
+func (s *side) round(b *testing.B, manifests storage.Location) {
 	n, ids := newNamespace(b, s.routes, manifests), make([]string, tablesPerRound)
 	measure := func(what string, calls int, call func(int) error) {
 		syscall.Sync() // so that no step pays for another's writes

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/reprieve-project/reprieve/internal/testtable"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 const (
@@ -66,11 +66,11 @@ type namespace struct {
 	// server is the catalog's URI, and url that of the namespace.
 	server, url string
 	// manifests is a manifest list, of one data file, which every commit's snapshot names.
-	manifests warehouse.Location
+	manifests storage.Location
 }
 
 // newNamespace takes the URL that a catalog's routes start with, which ends in /v1 or in its prefix.
-func newNamespace(t testing.TB, routes string, manifests warehouse.Location) namespace {
+func newNamespace(t testing.TB, routes string, manifests storage.Location) namespace {
 	name := fmt.Sprint("bench", time.Now().UnixNano())
 	_, err := send(http.MethodPost, routes+"/namespaces", `{"namespace": ["`+name+`"]}`, http.StatusOK, name)
 	require.NoError(t, err)
@@ -78,7 +78,7 @@ func newNamespace(t testing.TB, routes string, manifests warehouse.Location) nam
 }
 
 // smallSnapshot returns a warehouse, and a manifest list in it.
-func smallSnapshot(t testing.TB) (testtable.Storage, warehouse.Location) {
+func smallSnapshot(t testing.TB) (testtable.Storage, storage.Location) {
 	files := testtable.Local(t)
 	return files, files.Table(t, testtable.Spec{Location: files.Root().Join("seed"), Columns: columns, Commits: 1, FilesPerCommit: 1}).Of("manifest lists")[0]
 }

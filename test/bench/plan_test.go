@@ -14,15 +14,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
-	"github.com/reprieve-project/reprieve/internal/catalog"
-	"github.com/reprieve-project/reprieve/internal/icebergrest"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/rest"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // A tap notes the statements that go over a wire.
@@ -93,7 +93,7 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 			files, manifests := smallSnapshot(t)
 			l := ledger.New(db, ledger.Config{Log: log})
 			c := catalog.New(db, l, files.Warehouse, log)
-			front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(icebergrest.Routes(c), api.Routes(l, c))))
+			front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(l, c))))
 			defer front.Close()
 
 			n := newNamespace(t, front.URL+"/v1", manifests)

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // A server is the built binary, with the commands that a user would run beside a client.

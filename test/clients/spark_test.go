@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // TestSpark shares one JVM, which is slow to start. Its catalog "lake" is the

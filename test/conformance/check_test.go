@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 // damage maps each finding to a statement that causes it, in a namespace that

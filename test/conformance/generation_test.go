@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
-	"github.com/reprieve-project/reprieve/internal/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 func TestRestoreIsExact(t *testing.T) {

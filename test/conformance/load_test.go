@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/reprieve-project/reprieve/internal/servertest"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 // Loads share queries. One query is stuck until all the other loads have been answered.

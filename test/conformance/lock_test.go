@@ -93,14 +93,15 @@ func TestDeadlockIsRetried(t *testing.T) {
 		holding.Add(2)
 		for first := range 2 {
 			both.Go(func() {
+				var meet sync.Once
 				assert.NoError(t, r.db.Update(t.Context(), func(tx *sqldb.Tx) error {
 					runs.Add(1)
 					tx.Exec("UPDATE counter SET n = n + 1 WHERE id = ?", first)
 					err := tx.Flush()
-					if !tx.Rerun() {
+					meet.Do(func() {
 						holding.Done()
 						holding.Wait()
-					}
+					})
 					tx.Exec("UPDATE counter SET n = n + 1 WHERE id = ?", 1-first)
 					return err
 				}))

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 // A claim is a request that wants a name in the namespace "db".

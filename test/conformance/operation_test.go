@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 // An operation is one request, about a name or a deletion's id. The verb

@@ -18,18 +18,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
-	"github.com/reprieve-project/reprieve/internal/catalog"
-	"github.com/reprieve-project/reprieve/internal/icebergrest"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/rest"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/server"
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 const retention = 14 * 24 * time.Hour
@@ -171,14 +171,14 @@ func (r rig) replica() *rig {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	require.NoError(t, db.Migrate(t.Context(), server.Schemas...))
-	files, err := warehouse.Open(t.Context(), warehouse.Config{Root: r.root})
+	files, err := storage.Open(t.Context(), storage.Config{Root: r.root})
 	require.NoError(t, err)
 
 	r.db = db.Wrap(func(w sqldb.Wire) sqldb.Wire { r.wire = &faultyWire{Wire: w}; return r.wire })
 	log := slog.New(slog.DiscardHandler)
 	r.ledger = ledger.New(r.db, ledger.Config{Log: log, Now: func() time.Time { return db.Now().Add(time.Duration(r.ahead.Load())) }})
 	c := catalog.New(r.db, r.ledger, files, log)
-	front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(icebergrest.Routes(c), api.Routes(r.ledger, c))))
+	front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(r.ledger, c))))
 	t.Cleanup(front.Close)
 	r.Server = servertest.At(t, front.URL)
 	return &r

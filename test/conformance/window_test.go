@@ -8,9 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 func TestNothingIsDestroyedInsideTheWindow(t *testing.T) {
@@ -18,7 +19,7 @@ func TestNothingIsDestroyedInsideTheWindow(t *testing.T) {
 		purged, kept, held := r.furnish("purged"), r.furnish("kept"), r.furnish("held")
 		purgedID, keptID, heldID := r.Drop(route("purged")+"?purgeRequested=true"), r.Drop(route("kept")), r.Drop(route("held")+"?purgeRequested=true")
 		r.act(http.StatusOK, heldID, "hold", `{"reason": "litigation"}`)
-		_, err := r.ledger.SetRule(t.Context(), policy.Rule{Retention: new(when.Duration(0)), PurgeFiles: policy.Always})
+		_, err := r.ledger.SetRule(t.Context(), policy.Rule{Retention: new(timeparse.Duration(0)), Settings: policy.Settings{catalog.PurgeFiles: catalog.Always}})
 		require.NoError(t, err)
 		namespace := r.Drop("/v1/namespaces/db") // due at once, under the new rule
 

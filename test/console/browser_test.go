@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 var screenshots = flag.String("screenshots", "", "a `folder` in which to save a picture of each page")

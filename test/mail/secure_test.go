@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // identity writes a key and its self-signed certificate for 127.0.0.1 to one file.

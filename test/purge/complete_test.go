@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 // The catalog did not choose the location, so a file goes only if the purge found its name.
@@ -35,7 +35,7 @@ func TestEveryKindOfFileGoes(t *testing.T) {
 			"data files": 103, "delete files": 1, "manifests": 104, "manifest lists": 104, "statistics files": 2, "metadata files": 108,
 		}, sorts(receipt))
 		assert.Empty(s, receipt.Kept)
-		rows, _ := receipt.TotalRemoved(ledger.Rows)
+		rows, _ := receipt.TotalRemoved(ledger.RowUnit)
 		assert.Positive(s, rows)
 		assert.Contains(s, strings.Join(receipt.Notes, "\n"), "out of reach")
 		s.expect(http.StatusGone, http.MethodPost, "/api/v1/deletions/"+id+"/restore", "")

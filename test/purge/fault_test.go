@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 var errInjected = errors.New("injected")
@@ -89,7 +89,7 @@ func TestTwoWorkersEndAsOne(t *testing.T) {
 				})
 				rival.Wait()
 				if err != nil {
-					require.ErrorIs(first, err, delivery.ErrLeaseLost, "call %d", n)
+					require.ErrorIs(first, err, queue.ErrLeaseLost, "call %d", n)
 				}
 				assert.Empty(first, first.receipt(id).Kept, "call %d", n)
 				require.Empty(first, first.under(s.at), "call %d", n)

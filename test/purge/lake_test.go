@@ -12,16 +12,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/testtable"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 type (
-	location = warehouse.Location
-	storage  = testtable.Storage
+	location = storage.Location
+	backend  = testtable.Storage
 	contents = map[location]string
 )
 
@@ -31,7 +31,7 @@ const tables = "/v1/namespaces/db/tables"
 type lake struct {
 	*testing.T
 	uri   string
-	files storage
+	files backend
 }
 
 // send makes a request. Any goroutine may call it.
@@ -184,7 +184,7 @@ func totalOf(files contents) (t total) {
 }
 
 func removed(r ledger.Receipt) (t total) {
-	t.files, t.bytes = r.TotalRemoved(ledger.Files)
+	t.files, t.bytes = r.TotalRemoved(ledger.FileUnit)
 	return t
 }
 
@@ -202,7 +202,7 @@ func kept(r ledger.Receipt, phrase string) (t total) {
 func sorts(r ledger.Receipt) map[string]int64 {
 	counts := map[string]int64{}
 	for _, t := range r.Removed {
-		if t.Unit == ledger.Files {
+		if t.Unit == ledger.FileUnit {
 			counts[t.What] = t.Count
 		}
 	}

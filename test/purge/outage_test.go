@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 // G7. The next server waits for the lease of the one that died to run out.

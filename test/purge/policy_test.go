@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 // G5. The pause keeps a slow machine from reaching the deadlines before the commands.
@@ -84,7 +84,7 @@ func TestTheRecipeForDbt(t *testing.T) {
 	for _, r := range backups {
 		assert.Equal(s, ledger.Deleted, r.State)
 		assert.Equal(s, time.Hour, r.RetentionExpiresAt.Sub(r.DeletedAt))
-		assert.True(s, r.PurgeFiles)
+		assert.True(s, r.PurgeData)
 	}
 
 	model := s.record(s.dropOnly("m"))

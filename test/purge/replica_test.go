@@ -12,18 +12,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
-	"github.com/reprieve-project/reprieve/internal/catalog"
-	"github.com/reprieve-project/reprieve/internal/delivery"
-	"github.com/reprieve-project/reprieve/internal/icebergrest"
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/rest"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/testtable"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 // A replica is a lake that this process serves. Its retention is 0, one failure
@@ -33,14 +33,14 @@ type replica struct {
 	db      *sqldb.DB
 	ledger  *ledger.Ledger
 	ahead   *atomic.Int64 // how far the replicas' clock has been put forward
-	through atomic.Pointer[warehouse.Interceptor]
+	through atomic.Pointer[storage.Interceptor]
 }
 
 func inProcess(t *testing.T, test func(*replica)) {
-	testtable.OnEachStorage(t, func(t *testing.T, files storage) { test(newReplica(t, files, engineFor(files))) })
+	testtable.OnEachStorage(t, func(t *testing.T, files backend) { test(newReplica(t, files, engineFor(files))) })
 }
 
-func newReplica(t *testing.T, files storage, engine string) *replica {
+func newReplica(t *testing.T, files backend, engine string) *replica {
 	t.Helper()
 	db, err := connect.Open(t.Context(), testserver.Database(t, engine))
 	require.NoError(t, err)
@@ -63,7 +63,7 @@ func (r *replica) another() *replica {
 	terms, log := policy.Default, slog.New(slog.DiscardHandler)
 	terms.Retention = 0
 	o.ledger = ledger.New(r.db, ledger.Config{
-		Defaults: terms, Retries: delivery.Retries{Attempts: 1, Delay: time.Second}, Log: log,
+		Defaults: terms, Retries: queue.Retries{Attempts: 1, Delay: time.Second}, Log: log,
 		Now: func() time.Time { return r.db.Now().Add(time.Duration(r.ahead.Load())) },
 	})
 	c := catalog.New(r.db, o.ledger, r.files.Intercepted(func(op string, l location, do func() error) error {
@@ -72,7 +72,7 @@ func (r *replica) another() *replica {
 		}
 		return do()
 	}), log)
-	served := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(icebergrest.Routes(c), api.Routes(o.ledger, c))))
+	served := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(o.ledger, c))))
 	r.Cleanup(served.Close)
 	o.lake = &lake{T: r.T, uri: served.URL, files: r.files}
 	return o
@@ -80,7 +80,7 @@ func (r *replica) another() *replica {
 
 func (r *replica) pass(d time.Duration) { r.ahead.Add(int64(d)) }
 
-func (r *replica) intercept(f warehouse.Interceptor) { r.through.Store(&f) }
+func (r *replica) intercept(f storage.Interceptor) { r.through.Store(&f) }
 
 // work does all that is due.
 func (r *replica) work() {

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 // A server is a lake that the built program serves.
@@ -25,12 +25,12 @@ type server struct {
 }
 
 func onEachStorage(t *testing.T, flags []string, test func(*server)) {
-	testtable.OnEachStorage(t, func(t *testing.T, files storage) {
+	testtable.OnEachStorage(t, func(t *testing.T, files backend) {
 		test(serve(t, files, testserver.Database(t, engineFor(files)), flags...))
 	})
 }
 
-func engineFor(files storage) string {
+func engineFor(files backend) string {
 	if files.Root().IsLocal() {
 		return "sqlite"
 	}
@@ -39,7 +39,7 @@ func engineFor(files storage) string {
 
 var atOnce = []string{"--retention", "0"}
 
-func serve(t *testing.T, files storage, db string, flags ...string) *server {
+func serve(t *testing.T, files backend, db string, flags ...string) *server {
 	t.Helper()
 	s := &server{}
 	o := servertest.Options{DB: db, Args: append([]string{"--warehouse", string(files.Root())}, flags...)}

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 )
 
 var noGC = map[string]string{"gc.enabled": "false"}

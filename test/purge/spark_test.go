@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 // startSpark returns a function that runs a statement, and returns its error.

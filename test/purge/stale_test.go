@@ -15,12 +15,12 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 // withEmbeddedDatabase is for the tests that copy the database.
 func withEmbeddedDatabase(t *testing.T, test func(*server)) {
-	testtable.OnEachStorage(t, func(t *testing.T, files storage) { test(serve(t, files, "")) })
+	testtable.OnEachStorage(t, func(t *testing.T, files backend) { test(serve(t, files, "")) })
 }
 
 // clone returns the URL of a copy of the database.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/testtable"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 var secret = base64.StdEncoding.EncodeToString([]byte("a key that only this test knows."))

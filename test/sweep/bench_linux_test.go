@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
-	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 const (

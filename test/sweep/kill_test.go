@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 // The tests of package sweep stop at each statement in turn. This one shows that a real SIGKILL is such a stop.

@@ -10,13 +10,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/api"
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 const (
@@ -69,7 +69,7 @@ func (r rig) sweep() sweep.Report {
 func (r rig) gc(args ...string) int64 {
 	r.t.Helper()
 	report := servertest.Decode[blobs.Report](r.t, r.CLI(append([]string{"mail", "gc", "--json"}, args...)...))
-	removed, _ := report.TotalRemoved(ledger.Files)
+	removed, _ := report.TotalRemoved(ledger.FileUnit)
 	return removed
 }
 

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // With no age floor, no retention and no generation window, only the second looks protect the mail.
@@ -55,7 +55,7 @@ func sweepingDuringTrafficDamagesNothing(t *testing.T, r rig, j *jamestest.James
 				return
 			}
 			assert.NoError(t, json.Unmarshal([]byte(answer.Body), &report))
-			if removed, _ := report.TotalRemoved(ledger.Files); removed > 0 {
+			if removed, _ := report.TotalRemoved(ledger.FileUnit); removed > 0 {
 				collections.Add(1)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 // deadLetters returns the flags of a server whose every webhook fails for good.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/server"
-	"github.com/reprieve-project/reprieve/internal/servertest"
-	"github.com/reprieve-project/reprieve/internal/web"
+	"github.com/reprieve-project/reprieve/internal/server/web"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 // needs lists every route under the least role that may call it.

@@ -110,7 +110,7 @@ func Collect(ctx context.Context, session *keyspace.Session, store Store, o Opti
 			return c.report, err
 		}
 	}
-	if n, _ := c.report.TotalRemoved(ledger.Files); n > 0 {
+	if n, _ := c.report.TotalRemoved(ledger.FileUnit); n > 0 {
 		c.report.Note("Backups, object versions and SSTables that are not yet compacted may still hold the bytes.")
 	}
 	return c.report, nil
@@ -267,7 +267,7 @@ func (c *collection) release(ctx context.Context, h holding) error {
 				return err
 			}
 		}
-		c.record(func(r *Report) { r.Remove(ledger.Tally{What: cache, Unit: ledger.Rows, Count: 1}) })
+		c.record(func(r *Report) { r.Remove(ledger.Tally{What: cache, Unit: ledger.RowUnit, Count: 1}) })
 	}
 	return nil
 }
@@ -296,7 +296,7 @@ func (c *collection) collect(ctx context.Context, id string) (gone bool, err err
 		}
 	}
 	c.record(func(r *Report) {
-		tally := ledger.Tally{What: "blobs", Unit: ledger.Files, Count: 1, Bytes: b.size}
+		tally := ledger.Tally{What: "blobs", Unit: ledger.FileUnit, Count: 1, Bytes: b.size}
 		if reason != "" {
 			r.Keep(tally, reason, id)
 			return

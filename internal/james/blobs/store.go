@@ -9,7 +9,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
+	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // InCassandra is the location of the blob store that is part of the keyspace.
@@ -55,15 +55,15 @@ type blob struct {
 
 // Open returns the store at a location: [InCassandra], or the file:// or s3://
 // address of the default bucket. It makes no call to the store.
-func Open(ctx context.Context, location string, s3 warehouse.S3Config) (Store, error) {
+func Open(ctx context.Context, location string, s3 storage.S3Config) (Store, error) {
 	location = strings.TrimSpace(location)
 	if location == "" || strings.EqualFold(location, InCassandra) {
 		return tables{}, nil
 	}
-	if _, err := warehouse.Parse(location); err != nil {
+	if _, err := storage.Parse(location); err != nil {
 		return nil, problem.Invalid.Errorf("the blob store must be %s, file:///folder or s3://bucket: %w", InCassandra, err)
 	}
-	files, err := warehouse.Open(ctx, warehouse.Config{Root: location, S3: s3})
+	files, err := storage.Open(ctx, storage.Config{Root: location, S3: s3})
 	if err != nil {
 		return nil, err
 	}
@@ -148,19 +148,19 @@ func (t tables) remove(ctx context.Context, s *keyspace.Session, b blob, cutoff 
 }
 
 // objects is a store of files, on a disk or on S3.
-type objects struct{ files *warehouse.Warehouse }
+type objects struct{ files *storage.Warehouse }
 
 func (o objects) String() string { return string(o.files.Root()) }
 func (objects) guarded() bool    { return false }
 
 // at keeps the id as it is. Join would trim a slash from its ends.
-func (o objects) at(id string) warehouse.Location {
-	return o.files.Root() + "/" + warehouse.Location(id)
+func (o objects) at(id string) storage.Location {
+	return o.files.Root() + "/" + storage.Location(id)
 }
 
 func (o objects) List(ctx context.Context, s *keyspace.Scanner, visit func(string, Pieces) error) error {
 	s.Step("listing " + o.String())
-	return o.files.List(ctx, o.files.Root(), func(object warehouse.Object) error {
+	return o.files.List(ctx, o.files.Root(), func(object storage.Object) error {
 		return visit(strings.TrimPrefix(string(object.Location), o.String()+"/"), Whole)
 	})
 }
@@ -182,6 +182,6 @@ func (o objects) stat(ctx context.Context, _ *keyspace.Session, id string) (blob
 }
 
 func (o objects) remove(ctx context.Context, _ *keyspace.Session, b blob, _ time.Time) (bool, error) {
-	_, err := o.files.Remove(ctx, []warehouse.Location{o.at(b.id)})
+	_, err := o.files.Remove(ctx, []storage.Location{o.at(b.id)})
 	return err == nil, err
 }

@@ -89,7 +89,7 @@ func (c *Cleaner) Receipt() ledger.Receipt {
 
 // Removed adds rows that the caller has removed to the receipt.
 func (c *Cleaner) Removed(table string, rows int64) {
-	c.receipt.Remove(ledger.Tally{What: table, Unit: ledger.Rows, Count: rows})
+	c.receipt.Remove(ledger.Tally{What: table, Unit: ledger.RowUnit, Count: rows})
 }
 
 // Keep adds something that the caller has spared to the receipt.

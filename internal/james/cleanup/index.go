@@ -119,7 +119,7 @@ func (c *Cleaner) dropIndexes(ctx context.Context, found listing) error {
 	}
 	if !c.planning() {
 		// From here on the counters exceed the rows, which would call for a scan.
-		if err := c.options.Job.Save(ctx, ledger.Item{Key: scannedKey, Value: "yes"}); err != nil {
+		if err := c.options.Job.Save(ctx, ledger.Checkpoint{Key: scannedKey, Value: "yes"}); err != nil {
 			return err
 		}
 	}

@@ -94,14 +94,14 @@ func (c *Cleaner) removeMessages(ctx context.Context, mailboxes []Mailbox, earli
 	if err := c.findTwins(ctx, all); err != nil {
 		return err
 	}
-	start, _ := c.receipt.TotalRemoved(ledger.Rows)
+	start, _ := c.receipt.TotalRemoved(ledger.RowUnit)
 	var done int64
 	for page := range slices.Chunk(found.messages, pageSize) {
 		if err := c.removePage(ctx, page); err != nil {
 			return err
 		}
 		// The rest is taken to have as many rows for each message.
-		rows, _ := c.receipt.TotalRemoved(ledger.Rows)
+		rows, _ := c.receipt.TotalRemoved(ledger.RowUnit)
 		done += int64(len(page))
 		c.receipt.Expected = start + (rows-start)*int64(len(found.messages))/done
 		if err := c.progress(ctx); err != nil {

@@ -26,7 +26,7 @@ func remember[T Message | Attachment](ctx context.Context, job *ledger.Job, pref
 	if err != nil {
 		return err
 	}
-	return job.Save(ctx, ledger.Item{Key: prefix + keyspace.NewID().String(), Value: string(value)})
+	return job.Save(ctx, ledger.Checkpoint{Key: prefix + keyspace.NewID().String(), Value: string(value)})
 }
 
 // recall returns what earlier runs have saved.
@@ -34,7 +34,7 @@ func recall[T Message | Attachment](ctx context.Context, job *ledger.Job, prefix
 	if job == nil {
 		return nil, nil
 	}
-	err = job.Each(ctx, prefix, func(items []ledger.Item) error {
+	err = job.Each(ctx, prefix, func(items []ledger.Checkpoint) error {
 		for _, item := range items {
 			var list []T
 			if err := json.Unmarshal([]byte(item.Value), &list); err != nil {

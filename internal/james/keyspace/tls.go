@@ -2,9 +2,8 @@ package keyspace
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"os"
 
+	"github.com/reprieve-project/reprieve/internal/pemfile"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
@@ -19,16 +18,14 @@ func (c Config) encryption() (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.CAFile != "" {
-		text, err := os.ReadFile(c.CAFile)
+		roots, err := pemfile.Authorities(c.CAFile)
 		if err != nil {
 			return nil, problem.Invalid.Errorf("reading Cassandra's certificate authorities: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
-			return nil, problem.Invalid.Errorf("%s holds no certificate in PEM form", c.CAFile)
-		}
+		config.RootCAs = roots
 	}
 	if c.CertFile != "" {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+		pair, err := pemfile.KeyPair(c.CertFile, c.KeyFile)
 		if err != nil {
 			return nil, problem.Invalid.Errorf("reading the Cassandra client certificate: %w", err)
 		}

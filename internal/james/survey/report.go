@@ -9,7 +9,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // maxExamples bounds the messages that a report names for one problem.
@@ -17,12 +17,12 @@ const maxExamples = 100
 
 // A Report is the result of a survey.
 type Report struct {
-	Keyspace    string        `json:"keyspace"`
-	BlobStore   string        `json:"blob_store,omitempty"` // if contents were looked for
-	MinAge      when.Duration `json:"min_age"`
-	RowsScanned int64         `json:"rows_scanned"`
-	Mailboxes   int64         `json:"live_mailboxes"`
-	Messages    int64         `json:"live_messages"`
+	Keyspace    string             `json:"keyspace"`
+	BlobStore   string             `json:"blob_store,omitempty"` // if contents were looked for
+	MinAge      timeparse.Duration `json:"min_age"`
+	RowsScanned int64              `json:"rows_scanned"`
+	Mailboxes   int64              `json:"live_mailboxes"`
+	Messages    int64              `json:"live_messages"`
 
 	Dangling      Counts   `json:"dangling"`
 	DeadMailboxes int64    `json:"dead_mailboxes"`
@@ -100,7 +100,7 @@ type Example struct {
 func (r *Report) Clean() bool { return len(r.Dangling) == 0 && len(r.Damaged) == 0 }
 
 func newReport(s *keyspace.Session, o Options) Report {
-	r := Report{Keyspace: s.Keyspace(), MinAge: when.Duration(o.MinAge), Dangling: Counts{}, Damaged: []Damage{}, Notes: []string{}}
+	r := Report{Keyspace: s.Keyspace(), MinAge: timeparse.Duration(o.MinAge), Dangling: Counts{}, Damaged: []Damage{}, Notes: []string{}}
 	if o.Blobs != nil {
 		r.BlobStore = o.Blobs.String()
 	}

@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 var now = sweep.CollectRequest{Request: sweep.Request{MinAge: anyAge}}
@@ -34,23 +34,23 @@ func dated(ago int64, name string) string {
 // A bucket writes and finds blobs without the code under test.
 type bucket struct {
 	*rig
-	files *warehouse.Warehouse // nil in Cassandra
+	files *storage.Warehouse // nil in Cassandra
 }
 
 func newBucket(t *testing.T, k *jamestest.Keyspace, kind string) bucket {
-	location, s3 := kind, warehouse.S3Config{}
+	location, s3 := kind, storage.S3Config{}
 	switch kind {
 	case "file":
 		location = "file://" + t.TempDir()
 	case "s3":
 		b := testserver.Bucket(t)
 		location = "s3://" + b.Bucket
-		s3 = warehouse.S3Config{Endpoint: b.Endpoint, Region: b.Region, PathStyle: true, Credentials: credentials.NewStaticCredentialsProvider(b.AccessKey, b.SecretKey, "")}
+		s3 = storage.S3Config{Endpoint: b.Endpoint, Region: b.Region, PathStyle: true, Credentials: credentials.NewStaticCredentialsProvider(b.AccessKey, b.SecretKey, "")}
 	}
 	b := bucket{rig: rigOn(t, k, "sqlite", location, s3)}
 	if kind != blobs.InCassandra {
 		var err error
-		b.files, err = warehouse.Open(t.Context(), warehouse.Config{Root: location, S3: s3})
+		b.files, err = storage.Open(t.Context(), storage.Config{Root: location, S3: s3})
 		require.NoError(t, err)
 	}
 	return b
@@ -138,14 +138,14 @@ func TestCollectRemovesExactlyWhatNothingRefersTo(t *testing.T) {
 			}
 			assert.Equal(t, slices.Concat(referred, kept), b.left(all...))
 			n := int64(len(expired) + len(undated))
-			assert.Contains(t, report.Removed, ledger.Tally{What: "blobs", Unit: ledger.Files, Count: n, Bytes: 5 * n})
+			assert.Contains(t, report.Removed, ledger.Tally{What: "blobs", Unit: ledger.FileUnit, Count: n, Bytes: 5 * n})
 			assert.Len(t, b.Query("SELECT id FROM blob_cache"), 2)
 		})
 	}
 }
 
 func removedBlobs(report blobs.Report) int64 {
-	n, _ := report.TotalRemoved(ledger.Files)
+	n, _ := report.TotalRemoved(ledger.FileUnit)
 	return n
 }
 

@@ -50,7 +50,7 @@ func (s *Sweeper) subjectsOf(ctx context.Context, r ledger.Record) (subjects []s
 		mailboxes = make([]keyspace.ID, 1, 2)
 		if mailboxes[0], err = keyspace.ParseID(r.EntityID); err == nil && r.Pending == ledger.Restoring {
 			var building attempt // which has no row until it is full
-			building, err = load[attempt](ctx, s.ledger.Scratch(r.ID), attemptKey)
+			building, err = load[attempt](ctx, s.ledger.Checkpoints(r.ID), attemptKey)
 			mailboxes = append(mailboxes, building.Mailbox)
 		}
 	default:

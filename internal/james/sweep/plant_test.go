@@ -6,8 +6,8 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 )
 
 // marker is in every leftover that holds text, and in nothing else.

@@ -147,7 +147,7 @@ func (r *recorder) record(ctx context.Context, subject ledger.Subject, leftovers
 	if subject.Details, err = json.Marshal(d); err != nil {
 		return err
 	}
-	subject.Reason, subject.Scratch = "found by a sweep", []ledger.Item{{Key: leftoversKey, Value: string(list)}}
+	subject.Reason, subject.Checkpoints = "found by a sweep", []ledger.Checkpoint{{Key: leftoversKey, Value: string(list)}}
 	record, err := r.ledger.Delete(ctx, subject)
 	if _, again := errors.AsType[*ledger.AlreadyDeletedError](err); again {
 		return nil
@@ -161,7 +161,7 @@ func (r *recorder) record(ctx context.Context, subject ledger.Subject, leftovers
 }
 
 // load reads a scratch item. One that does not exist is the zero value.
-func load[T []survey.Leftover | attempt](ctx context.Context, scratch ledger.Scratch, key string) (v T, err error) {
+func load[T []survey.Leftover | attempt](ctx context.Context, scratch ledger.Checkpoints, key string) (v T, err error) {
 	text, found, err := scratch.Load(ctx, key)
 	if err == nil && found {
 		err = json.Unmarshal([]byte(text), &v)
@@ -171,7 +171,7 @@ func load[T []survey.Leftover | attempt](ctx context.Context, scratch ledger.Scr
 
 // leftoversOf returns what an active deletion is about.
 func (s *Sweeper) leftoversOf(ctx context.Context, r ledger.Record) ([]survey.Leftover, error) {
-	leftovers, err := load[[]survey.Leftover](ctx, s.ledger.Scratch(r.ID), leftoversKey)
+	leftovers, err := load[[]survey.Leftover](ctx, s.ledger.Checkpoints(r.ID), leftoversKey)
 	if err == nil && len(leftovers) == 0 {
 		err = problem.Gone.Errorf("deletion %s has ended", r.ID)
 	}

@@ -61,8 +61,8 @@ func (s *Sweeper) openRescue(ctx context.Context, r ledger.Record) (*rescue, err
 
 var errFound = errors.New("a message survives")
 
-// look finds out whether there is anything to rescue (G10).
-func (s *Sweeper) look(ctx context.Context, record ledger.Record) error {
+// Verify finds out whether there is anything to rescue (G10).
+func (s leftoverData) Verify(ctx context.Context, record ledger.Record) error {
 	r, err := s.openRescue(ctx, record)
 	if err != nil {
 		return err
@@ -214,7 +214,7 @@ func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) 
 	if len(target.Namespace) != 1 || target.Name == job.Record.EntityID {
 		return m, a, problem.Invalid.Errorf("a dead mailbox needs a user and a name: reprieve restore %s --into USER --as NAME", job.Record.ID)
 	}
-	if a, err = load[attempt](ctx, job.Scratch, attemptKey); err != nil {
+	if a, err = load[attempt](ctx, job.Checkpoints, attemptKey); err != nil {
 		return m, a, err
 	}
 	resumed := a.Step.Equal(job.Record.StepAt)
@@ -240,13 +240,13 @@ func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) 
 	if err != nil {
 		return m, a, err
 	}
-	return m, a, job.Save(ctx, ledger.Item{Key: attemptKey, Value: string(value)})
+	return m, a, job.Save(ctx, ledger.Checkpoint{Key: attemptKey, Value: string(value)})
 }
 
 // abandon takes back a rescue's own writes, by their timestamp. If mail reached
 // the new mailbox meanwhile, that stays for a sweep to find.
 func (s *Sweeper) abandon(ctx context.Context, job *ledger.Job) error {
-	a, err := load[attempt](ctx, job.Scratch, attemptKey)
+	a, err := load[attempt](ctx, job.Checkpoints, attemptKey)
 	if err != nil || a.Step.IsZero() {
 		return err
 	}

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 )
 
 func (r *rig) rescue(ctx context.Context, id ledger.ID, user, name string) (ledger.Record, error) {
@@ -81,7 +81,7 @@ func TestEmptyDeadMailboxIsNotCalledRecoverable(t *testing.T) {
 	r.drop("messageid = ?", r.Append(dead, jamestest.Mail{Age: old}).ID, "messagev3")
 	r.Unlink(dead)
 	r.sweep()
-	look, err := r.ledger.Look(t.Context(), r.deletionOf(dead).ID)
+	look, err := r.ledger.Verify(t.Context(), r.deletionOf(dead).ID)
 	require.NoError(t, err)
 	assert.False(t, look.Recoverable)
 	assert.Contains(t, look.Reason, "no message survives")

@@ -12,25 +12,25 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/delivery"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/testserver"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // old is past the default minimum age, and past James's generation window.
 const old = 100 * 24 * time.Hour
 
 var (
-	anyAge   = new(when.Duration)
+	anyAge   = new(timeparse.Duration)
 	errFault = errors.New("injected fault")
 )
 
@@ -47,10 +47,10 @@ type rig struct {
 }
 
 func newRig(t *testing.T, layout string) *rig {
-	return rigOn(t, jamestest.Open(t, layout), "sqlite", blobs.InCassandra, warehouse.S3Config{})
+	return rigOn(t, jamestest.Open(t, layout), "sqlite", blobs.InCassandra, storage.S3Config{})
 }
 
-func rigOn(t *testing.T, k *jamestest.Keyspace, engine, location string, s3 warehouse.S3Config) *rig {
+func rigOn(t *testing.T, k *jamestest.Keyspace, engine, location string, s3 storage.S3Config) *rig {
 	db, err := connect.Open(t.Context(), testserver.Database(t, engine))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
@@ -60,7 +60,7 @@ func rigOn(t *testing.T, k *jamestest.Keyspace, engine, location string, s3 ware
 
 	log := slog.New(slog.DiscardHandler)
 	r := &rig{Keyspace: k.For(t), t: t, cluster: k.For(t).Cluster()}
-	r.ledger = ledger.New(db, ledger.Config{Log: log, Retries: delivery.Retries{Attempts: 1000, Delay: time.Millisecond}})
+	r.ledger = ledger.New(db, ledger.Config{Log: log, Retries: queue.Retries{Attempts: 1000, Delay: time.Millisecond}})
 	r.mail = james.New(r.ledger, db, r.cluster, james.Config{})
 	r.sweeper = sweep.New(r.ledger, r.cluster, r.mail, sweep.Config{Blobs: store, Generation: blobs.DefaultGeneration, MinAge: sweep.DefaultMinAge, Log: log})
 	t.Cleanup(func() {
@@ -161,7 +161,7 @@ func byTable(counts survey.Counts) map[string]int64 {
 func removedRows(receipt ledger.Receipt) map[string]int64 {
 	rows := map[string]int64{}
 	for _, tally := range receipt.Removed {
-		if tally.Unit == ledger.Rows {
+		if tally.Unit == ledger.RowUnit {
 			rows[tally.What] += tally.Count
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/when"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // The entity types that a sweep makes.
@@ -51,41 +51,47 @@ type Sweeper struct {
 // New registers the entity types of a sweep with a ledger.
 func New(l *ledger.Ledger, cluster *keyspace.Cluster, mail *james.Mail, c Config) *Sweeper {
 	s := &Sweeper{l, cluster, mail, c}
-	t := ledger.Type{
-		Name: LooseRowsType, Store: mail.Store, Describe: describe,
-		Plan:  func(ctx context.Context, r ledger.Record) (ledger.Receipt, error) { return s.purge(ctx, r, nil) },
-		Clean: func(ctx context.Context, j *ledger.Job) (ledger.Receipt, error) { return s.purge(ctx, j.Record, j) },
-	}
-	l.Register(t)
-	t.Name, t.Look, t.Restore = DeadMailboxType, s.look, ledger.Step{Do: s.rescue, Undo: s.abandon}
-	l.Register(t)
+	l.Register(ledger.Type{Name: LooseRowsType, Steps: &ledger.Steps{}, Data: leftoverData{s}, Store: mail.Store})
+	rescue := &ledger.Steps{Restore: ledger.Step{Do: s.rescue, Undo: s.abandon}}
+	l.Register(ledger.Type{Name: DeadMailboxType, Steps: rescue, Data: leftoverData{s}, Store: mail.Store})
 	return s
+}
+
+// leftoverData is what a sweep has found, as the ledger's [ledger.Data].
+type leftoverData struct{ *Sweeper }
+
+func (s leftoverData) Plan(ctx context.Context, r ledger.Record) (ledger.Receipt, error) {
+	return s.purge(ctx, r, nil)
+}
+
+func (s leftoverData) Purge(ctx context.Context, j *ledger.Job) (ledger.Receipt, error) {
+	return s.purge(ctx, j.Record, j)
 }
 
 // A CheckRequest says how to check.
 type CheckRequest struct {
-	MinAge *when.Duration `json:"min_age,omitempty"`
+	MinAge *timeparse.Duration `json:"min_age,omitempty"`
 	// Keyspace, if given, must be the server's.
 	Keyspace string `json:"keyspace,omitempty"`
 }
 
 // A Request says how to sweep.
 type Request struct {
-	MinAge *when.Duration `json:"min_age,omitempty"`
-	DryRun bool           `json:"dry_run,omitempty"`
+	MinAge *timeparse.Duration `json:"min_age,omitempty"`
+	DryRun bool                `json:"dry_run,omitempty"`
 }
 
 // A CollectRequest says how to collect blobs. See [blobs.Options].
 type CollectRequest struct {
 	Request
-	Generation   *when.Duration `json:"generation,omitempty"`
-	JamesStopped bool           `json:"james_stopped,omitempty"`
-	AllowMissing int64          `json:"allow_missing,omitempty"`
-	IgnoreTables []string       `json:"ignore_tables,omitempty"`
+	Generation   *timeparse.Duration `json:"generation,omitempty"`
+	JamesStopped bool                `json:"james_stopped,omitempty"`
+	AllowMissing int64               `json:"allow_missing,omitempty"`
+	IgnoreTables []string            `json:"ignore_tables,omitempty"`
 }
 
 // Or returns the duration that a request asks for, if it asks for one.
-func Or(asked *when.Duration, otherwise time.Duration) time.Duration {
+func Or(asked *timeparse.Duration, otherwise time.Duration) time.Duration {
 	if asked == nil {
 		return otherwise
 	}
@@ -164,7 +170,7 @@ func (s *Sweeper) Collect(ctx context.Context, req CollectRequest, progress func
 		MayDestroy: func(ctx context.Context) error { return s.ledger.MayDestroy(ctx, LooseRowsType) },
 		Progress:   progress,
 	})
-	removed, bytes := report.TotalRemoved(ledger.Files)
+	removed, bytes := report.TotalRemoved(ledger.FileUnit)
 	if !req.DryRun && (err == nil || removed > 0) {
 		s.config.Log.InfoContext(ctx, "collected blobs", "actor", ledger.CallerOf(ctx).Actor, "blobs", removed, "bytes", bytes, "complete", err == nil)
 	}
@@ -190,7 +196,7 @@ func (s *Sweeper) Run(ctx context.Context, interval time.Duration) {
 	}
 }
 
-func describe(r ledger.Record) (facts []ledger.Fact) {
+func (leftoverData) Describe(r ledger.Record) (facts []ledger.Fact) {
 	d, err := detailsOf(r)
 	if err != nil {
 		return nil

@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
-	"github.com/reprieve-project/reprieve/internal/james/jamestest"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/warehouse"
+	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 )
 
 // The oracle is a dump of the keyspace from before the leftovers were planted.
@@ -24,7 +24,7 @@ func TestEveryKindIsFoundAndRemoved(t *testing.T) {
 	engines := []string{"sqlite", "postgres", "mysql", "h2"}
 	for i, layout := range jamestest.Layouts {
 		t.Run(layout, func(t *testing.T) {
-			r := rigOn(t, jamestest.Open(t, layout), engines[i], blobs.InCassandra, warehouse.S3Config{})
+			r := rigOn(t, jamestest.Open(t, layout), engines[i], blobs.InCassandra, storage.S3Config{})
 			l := r.plantLive()
 			before, blobsBefore := r.rows(), jamestest.Grep(r.DumpAll(), "chunknumber=")
 			clean := r.check()
@@ -236,7 +236,7 @@ func TestAttachmentOfAHeldMailboxSurvivesAnothersPurge(t *testing.T) {
 }
 
 func TestForgottenBlobStoreIsToldBeforeTheScan(t *testing.T) {
-	r := rigOn(t, jamestest.Open(t, "3.9"), "sqlite", "file://"+t.TempDir(), warehouse.S3Config{})
+	r := rigOn(t, jamestest.Open(t, "3.9"), "sqlite", "file://"+t.TempDir(), storage.S3Config{})
 	r.Append(r.mailbox(jamestest.NewUser(), "INBOX"), jamestest.Mail{Age: old})
 	report, err := r.sweeper.Check(t.Context(), sweep.CheckRequest{}, func(p keyspace.Progress) { assert.Zero(t, p.Rows) })
 	assert.ErrorContains(t, err, "--blobs")
@@ -309,7 +309,7 @@ func TestStaleLedgerNeitherSweepsNorCollects(t *testing.T) {
 	require.NoError(t, r.ledger.Mark(t.Context()))
 	before := r.DumpAll()
 
-	stale := rigOn(t, r.Keyspace, "sqlite", blobs.InCassandra, warehouse.S3Config{})
+	stale := rigOn(t, r.Keyspace, "sqlite", blobs.InCassandra, storage.S3Config{})
 	_, err = stale.sweeper.Sweep(t.Context(), sweep.Request{}, nil)
 	assert.ErrorIs(t, err, ledger.ErrPaused)
 	_, err = stale.sweeper.Collect(t.Context(), sweep.CollectRequest{}, nil)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
-	"github.com/reprieve-project/reprieve/internal/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 func TestErrorsNameTheCauseAndNotThePassword(t *testing.T) {

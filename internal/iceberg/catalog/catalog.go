@@ -1,0 +1,100 @@
+// Package catalog keeps Iceberg namespaces, tables and views as rows, and makes
+// them entity types of the ledger. It knows nothing of HTTP.
+//
+// A change writes its metadata file first, under a name that nobody else knows,
+// and then points the row at it. No file is touched inside a transaction.
+package catalog
+
+import (
+	"context"
+	"embed"
+	"log/slog"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/cache"
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/storage"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Schema is the catalog's tables. It is migrated after [ledger.Schema].
+var Schema = sqldb.Schema{Name: "catalog", Files: migrations}
+
+// NamespaceType is the entity type of namespaces. Those of tables and views are their [metadata.Kind].
+const NamespaceType = "namespace"
+
+// EntityTypes lists the catalog's entity types.
+var EntityTypes = []string{NamespaceType, string(metadata.Table), string(metadata.View)}
+
+// HasFiles reports whether an entity type has files, whose fate an admin can choose.
+func HasFiles(entityType string) bool {
+	return entityType == string(metadata.Table) || entityType == string(metadata.View)
+}
+
+// tableScope is the names that tables and views compete for.
+const tableScope = "table"
+
+// cachedBytes bounds the metadata files in memory. A parsed one takes a few times its bytes.
+const cachedBytes = 32 << 20
+
+// A Catalog is the namespaces, tables and views in one database. Any number of processes may share it.
+type Catalog struct {
+	db          *sqldb.DB
+	ledger      *ledger.Ledger
+	files       *storage.Warehouse
+	log         *slog.Logger
+	documents   *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
+	commitLocks commitLocks
+	lookups     lookups
+	pace        *tablefiles.Pace
+}
+
+// New returns the catalog in db, and registers its entity types with l.
+func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Logger) *Catalog {
+	c := &Catalog{
+		db: db, ledger: l, files: files, log: log,
+		documents: cache.New(cachedBytes, func(d *metadata.Document) int { return len(d.Bytes()) }),
+		lookups:   lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
+	}
+	store := &ledger.Store{
+		Name:      "warehouse",
+		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },
+		WriteMark: func(ctx context.Context, mark []byte) error { return files.Replace(ctx, files.Mark(), mark) },
+	}
+	l.DefineSettings(Settings...)
+	l.Register(ledger.Type{Name: NamespaceType, Store: store, Rows: &ledger.Rows{
+		Root: ledger.Table{Name: "namespace_meta", Key: "namespace_id"}, Version: "version", Tree: namespaceTree{c}, Probes: probes,
+	}})
+	rows := &ledger.Rows{Root: ledger.Table{Name: "table_meta", Key: "table_id"}, Version: "version", Tree: tableTree{c}}
+	for _, owned := range []string{"table_version", "table_column", "table_owner", "table_tag"} {
+		rows.Owned = append(rows.Owned, ledger.Table{Name: owned, Key: "table_id"})
+	}
+	for _, kind := range []metadata.Kind{metadata.Table, metadata.View} {
+		l.Register(ledger.Type{Name: string(kind), Store: store, Rows: rows, Data: tableData{c}})
+	}
+	return c
+}
+
+// ClientConfig returns the properties with which a client reaches the warehouse.
+func (c *Catalog) ClientConfig() map[string]string { return c.files.ClientConfig() }
+
+// Run forgets old idempotency keys until ctx ends.
+func (c *Catalog) Run(ctx context.Context) {
+	tick := time.NewTicker(time.Minute)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if err := c.forgetOutcomes(ctx); err != nil && ctx.Err() == nil {
+			c.log.WarnContext(ctx, "cannot forget old idempotency keys", "error", err)
+		}
+	}
+}

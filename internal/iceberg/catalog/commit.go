@@ -1,0 +1,204 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+// maxCommitRuns bounds how often a commit is applied to a newer version of its table.
+const maxCommitRuns = 100
+
+// MaxTransaction is the most tables that one transaction may change.
+const MaxTransaction = 1000
+
+// errOvertaken says that a table changed between a commit's read and its write.
+var errOvertaken = errors.New("another change came first")
+
+// A Commit is a change to one table or view.
+type Commit struct {
+	Path   ledger.Path
+	Change metadata.Change
+}
+
+// A prepared commit has its new metadata file written, and waits for the transaction.
+type prepared struct {
+	*newTable       // whose row has the new file, and the old version
+	base      Table // zero for the commit of a staged create
+	written   bool  // false if the commit changes nothing
+}
+
+// Commit changes a table or a view. If another commit comes first, it is applied
+// again for as long as its requirements hold.
+func (c *Catalog) Commit(ctx context.Context, kind metadata.Kind, commit Commit) (Table, error) {
+	return c.onceTable(ctx, kind, commit.Path, func() (Table, error) { return c.commit(ctx, kind, []Commit{commit}) })
+}
+
+// CommitAll changes several tables, all or none.
+func (c *Catalog) CommitAll(ctx context.Context, commits []Commit) error {
+	if len(commits) > MaxTransaction {
+		return problem.Invalid.Errorf("the transaction changes %d tables, more than the limit of %d", len(commits), MaxTransaction)
+	}
+	seen := map[string]bool{}
+	for _, commit := range commits {
+		if seen[tableKey(commit.Path)] {
+			return problem.Invalid.Errorf("the transaction changes %s twice", commit.Path.Dotted())
+		}
+		seen[tableKey(commit.Path)] = true
+	}
+	if len(commits) == 0 {
+		return nil
+	}
+	_, err := once(ctx, c, func() (Table, error) { return c.commit(ctx, metadata.Table, commits) })
+	return err
+}
+
+// commit returns the first of the tables, as it leaves it.
+func (c *Catalog) commit(ctx context.Context, kind metadata.Kind, commits []Commit) (Table, error) {
+	done, err := c.commitLocks.lock(ctx, commits)
+	if err != nil {
+		return Table{}, err
+	}
+	defer done()
+	for run := 1; ; run++ {
+		table, err := c.tryCommit(ctx, kind, commits)
+		if !errors.Is(err, errOvertaken) {
+			return table, err
+		}
+		if run == maxCommitRuns {
+			return Table{}, metadata.ErrRequirement.Errorf("Commit failed: %d other commits came first; try again", run)
+		}
+		time.Sleep(rand.N(time.Duration(run) * 2 * time.Millisecond))
+	}
+}
+
+func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []Commit) (result Table, err error) {
+	var all []*prepared
+	defer func() {
+		for _, p := range all {
+			if err != nil && p.written {
+				c.cancelClaim(ctx, p.claims)
+				c.abandon(ctx, err, p.MetadataFile)
+			}
+		}
+	}()
+	for _, commit := range commits {
+		p, err := c.prepare(ctx, kind, commit)
+		if err != nil {
+			return Table{}, err
+		}
+		all = append(all, p)
+		if p.written {
+			if p.MetadataFile, err = c.writeDocument(ctx, p.doc, p.base.MetadataFile); err != nil {
+				return Table{}, err
+			}
+			if err := c.outlivedPurge(ctx, p.claims, p.MetadataFile); err != nil {
+				return Table{}, err
+			}
+		}
+	}
+	if result = all[0].table(); len(all) == 1 && !all[0].written && !keyed(ctx) {
+		return result, nil
+	}
+	slices.SortFunc(all, func(a, b *prepared) int { return strings.Compare(a.id, b.id) }) // the lock order
+	err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
+		c.remember(tx, outcome[Table]{Value: result})
+		for _, p := range all {
+			if err := c.apply(tx, p); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return Table{}, refuseCreate(err)
+	}
+	for _, p := range all {
+		c.trimMetadata(ctx, p)
+	}
+	return result, nil
+}
+
+// refuseCreate words a taken name as the failure of a staged create's requirement.
+func refuseCreate(err error) error {
+	if taken := new(ledger.NameTakenError); errors.As(err, &taken) && taken.Holder == (ledger.Holder{EntityType: string(metadata.Table), EntityID: taken.Holder.EntityID}) {
+		return metadata.ErrRequirement.Errorf("Requirement failed: table already exists: %s", taken.Path.Dotted())
+	}
+	return refuseName(string(metadata.Table), err)
+}
+
+// prepare works out a commit's document, and claims any new locations.
+func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit) (*prepared, error) {
+	p, change := &prepared{}, commit.Change
+	var err error
+	if kind == metadata.Table && change.Creates() {
+		if p.newTable, err = c.checkNewName(ctx, kind, commit.Path); err != nil {
+			return nil, refuseCreate(err)
+		}
+	} else {
+		p.newTable = &newTable{}
+		if p.row, p.base, err = c.load(ctx, kind, commit.Path); err != nil {
+			return nil, err
+		}
+		if p.denyGC = p.base.DenyGC; p.denyGC {
+			change = change.WithoutDenyGC(p.base.Document)
+		}
+	}
+	p.doc, err = change.Apply(kind, p.base.Document, p.base.MetadataFile, func(id uuid.UUID) string { return c.allocate(p.namespace, p.path.Name, id) })
+	if err != nil || p.doc == p.base.Document {
+		return p, err
+	}
+	p.written = true
+	if p.base.Document != nil && slices.Equal(spelledFolders(p.doc), spelledFolders(p.base.Document)) {
+		return p, nil
+	}
+	folders, err := c.folders(p.doc)
+	if err != nil {
+		return nil, err
+	}
+	if p.base.Document == nil {
+		folders[0].Allocated = ownFolder(folders[0].Location, p.doc.UUID())
+	} else {
+		had, err := foldersOf(c.db.Read(ctx), p.id)
+		if err != nil {
+			return nil, err
+		}
+		folders = slices.DeleteFunc(folders, func(folder tablefiles.Folder) bool { return covered(had, folder.Location) })
+	}
+	p.claims, err = c.beginClaim(ctx, p.id, folders)
+	return p, err
+}
+
+// apply points a table's rows at its new metadata file.
+func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
+	switch {
+	case p.base.Document == nil:
+		return c.insert(tx, p.newTable)
+	case !p.written:
+		p.lock(tx, errOvertaken) // its requirements must hold when the others commit
+		return nil
+	}
+	p.update(tx, errOvertaken, "metadata_location = ?, table_uuid = ?, gc_disabled = ?, version = version + 1", p.MetadataFile, p.doc.UUID(), gcDisabled(p.doc))
+	c.insertVersion(tx, p.id, p.version+1, p.MetadataFile)
+	if columns := p.doc.Columns(); !slices.Equal(columns, p.base.Document.Columns()) {
+		tx.Exec("DELETE FROM table_column WHERE table_id = ?", p.id)
+		insertColumns(tx, p.id, columns)
+	}
+	c.confirmClaim(tx, p.claims)
+	if !p.doc.GCEnabled() {
+		c.ledger.Changed(tx) // a ledger that forgot this commit would purge the files that it borrows (G11)
+	}
+	tx.After(func() { c.documents.Put(p.id, p.MetadataFile, p.doc) })
+	return nil
+}

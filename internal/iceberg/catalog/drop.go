@@ -1,0 +1,124 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+// details is what a table's deletion record keeps of it. The record outlives the
+// rows, and files that were kept can still be purged from these.
+type details struct {
+	UUID         string    `json:"uuid"`
+	MetadataFile string    `json:"metadata_location"`
+	Registered   bool      `json:"registered,omitempty"`
+	AdoptedAt    time.Time `json:"adopted_at,omitzero"`
+	GCDisabled   bool      `json:"gc_disabled,omitempty"`
+	Unregistered bool      `json:"unregistered,omitempty"`
+}
+
+// borrowed reports whether the files may be another catalog's.
+func (d details) borrowed() bool { return d.Registered && d.AdoptedAt.IsZero() }
+
+func detailsOf(r ledger.Record) (d details, err error) {
+	err = json.Unmarshal(r.Details, &d)
+	return d, err
+}
+
+// Describe implements [ledger.Describer].
+func (tableData) Describe(r ledger.Record) []ledger.Fact {
+	d, err := detailsOf(r)
+	if err != nil {
+		return nil
+	}
+	return []ledger.Fact{
+		{Label: "UUID", Value: d.UUID},
+		{Label: "Metadata file", Value: d.MetadataFile},
+		{Label: "Version", Value: strconv.FormatInt(r.EntityVersion, 10)},
+	}
+}
+
+// Drop deletes a table or a view, restorably, and returns the deletion's id. It touches no file.
+func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, purgeRequested bool) (ledger.ID, error) {
+	return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
+		t, err := findTable(tx, kind, p)
+		if err != nil {
+			return ledger.Record{}, err
+		}
+		// A view has no data, and the protocol no way to ask for its files to go.
+		return c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})
+	})
+}
+
+func (c *Catalog) dropOnce(ctx context.Context, record func(*sqldb.Tx) (ledger.Record, error)) (ledger.ID, error) {
+	return once(ctx, c, func() (id ledger.ID, err error) {
+		err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
+			r, err := record(tx)
+			if id = r.ID; err == nil {
+				c.remember(tx, outcome[ledger.ID]{Value: id})
+			}
+			return err
+		})
+		return id, err
+	})
+}
+
+// A drop says how a table goes.
+type drop struct {
+	purgeRequested bool
+	keepFiles      bool // whatever policy says
+	// displacedBy is the reason, if the name is freed at once.
+	displacedBy string
+}
+
+// dropRow records the deletion of a table.
+func (c *Catalog) dropRow(tx *sqldb.Tx, t *row, how drop) (r ledger.Record, err error) {
+	s := ledger.Subject{PurgeRequested: how.purgeRequested, Displaced: how.displacedBy != "", Reason: how.displacedBy, MinRetention: t.floor}
+	if s.Policy, err = c.ledger.PolicyAt(tx, t.policyRevision); err != nil {
+		return r, err
+	}
+	if s.Details, err = json.Marshal(t.details); err != nil {
+		return r, err
+	}
+	s.Type, s.EntityID, s.Version, s.ParentID, s.Path = string(t.kind), t.id, t.version, t.namespaceID, t.path
+	always := c.ledger.Terms(s.Policy, s.Type, s.Path).Settings[PurgeFiles] == Always
+	s.PurgeData = !how.keepFiles && !t.borrowed() && (how.purgeRequested || always)
+	tx.After(func() { c.documents.Remove(t.id) })
+	return c.ledger.DeleteRows(tx, s)
+}
+
+// DropNamespace deletes a namespace that holds nothing live, restorably, and returns the deletion's id.
+func (c *Catalog) DropNamespace(ctx context.Context, levels []string) (ledger.ID, error) {
+	return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
+		n, err := findNamespace(tx, levels)
+		if err != nil {
+			return ledger.Record{}, err
+		}
+		return c.dropNamespace(tx, n, ledger.Subject{})
+	})
+}
+
+func (c *Catalog) dropNamespace(tx *sqldb.Tx, n namespace, s ledger.Subject) (ledger.Record, error) {
+	n.lock(tx, sqldb.Exclusive)
+	var kind, child string
+	_, _, err := sqldb.One(tx, func(*struct{}) []any { return []any{&kind, &child} }, `SELECT
+		(SELECT kind FROM table_meta WHERE namespace_id = ? AND deletion_id IS NULL LIMIT 1),
+		(SELECT namespace_id FROM namespace_meta WHERE parent_id = ? AND deletion_id IS NULL LIMIT 1)`, n.id, n.id)
+	if child != "" {
+		kind = NamespaceType
+	}
+	if err == nil && kind != "" {
+		err = ErrNotEmpty.Errorf("Namespace %s is not empty: it holds a %s", strings.Join(n.levels, "."), kind)
+	}
+	if err != nil {
+		return ledger.Record{}, err
+	}
+	s.Type, s.EntityID, s.Version, s.ParentID, s.Path = NamespaceType, n.id, n.version, n.parentID, pathOf(n.levels)
+	return c.ledger.DeleteRows(tx, s)
+}

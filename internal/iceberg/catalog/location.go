@@ -1,0 +1,117 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/storage"
+)
+
+// maxLocation is the length of the longest location, in bytes: that of an S3 key.
+const maxLocation = 1024
+
+// pathProperties are the table properties that send files to other locations.
+var pathProperties = []string{"write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path"}
+
+// allocate returns the location of a new table. The UUID makes it the table's
+// own for good; the names only help people to find it.
+func (c *Catalog) allocate(n namespace, name string, id uuid.UUID) string {
+	parent := cmp.Or(strings.TrimRight(n.properties["location"], "/"), string(c.files.Root().Join(slug(strings.Join(n.levels, "_"))+".db")))
+	return parent + "/" + slug(name) + "-" + id.String()
+}
+
+// slug returns a few characters of name that mean the same in any path or URL.
+func slug(name string) string {
+	safe := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(name))
+	return safe[:min(len(safe), 48)]
+}
+
+// spelledFolders returns the locations of a document as it spells them, its base location first.
+func spelledFolders(doc *metadata.Document) []string {
+	all := []string{doc.Location()}
+	for _, key := range pathProperties {
+		if value := doc.Properties()[key]; value != "" {
+			all = append(all, value)
+		}
+	}
+	return all
+}
+
+// folders checks and returns the locations of a document, its base location first.
+func (c *Catalog) folders(doc *metadata.Document) ([]tablefiles.Folder, error) {
+	var all []tablefiles.Folder
+	for _, spelled := range spelledFolders(doc) {
+		l, err := c.resolve(spelled)
+		if err != nil {
+			return nil, err
+		}
+		if !covered(all, l) {
+			all = append(all, tablefiles.Folder{Location: l})
+		}
+	}
+	return all, nil
+}
+
+func (c *Catalog) resolve(spelled string) (storage.Location, error) {
+	l, err := c.files.Resolve(spelled)
+	if len(l) > maxLocation {
+		return "", problem.Invalid.Errorf("the location %.80q… is longer than the limit of %d bytes", spelled, maxLocation)
+	}
+	return l, err
+}
+
+func covered(folders []tablefiles.Folder, l storage.Location) bool {
+	return slices.ContainsFunc(folders, func(p tablefiles.Folder) bool { return p.Location.Contains(l) })
+}
+
+func metadataDir(doc *metadata.Document) string {
+	return cmp.Or(strings.TrimRight(doc.Properties()["write.metadata.path"], "/"), doc.Location()+"/metadata")
+}
+
+// writeDocument stores doc in a new file, numbered after previous, and returns its name.
+func (c *Catalog) writeDocument(ctx context.Context, doc *metadata.Document, previous string) (string, error) {
+	number := 0
+	digits, _, _ := strings.Cut(path.Base(previous), "-")
+	if n, err := strconv.Atoi(digits); err == nil {
+		number = n + 1
+	}
+	file := fmt.Sprintf("%s/%05d-%s.metadata.json", metadataDir(doc), number, uuid.New())
+	l, err := storage.Parse(file)
+	if err != nil {
+		return "", err
+	}
+	return file, c.files.Create(ctx, l, doc.Bytes())
+}
+
+// abandon removes the files of a change that failed with cause. After an
+// unknown outcome they stay, since a row may point at them.
+func (c *Catalog) abandon(ctx context.Context, cause error, files ...string) {
+	if errors.Is(cause, problem.Unknown) {
+		return
+	}
+	var locations []storage.Location
+	for _, file := range files {
+		if l, err := storage.Parse(file); err == nil {
+			locations = append(locations, l)
+		}
+	}
+	if _, err := c.files.Remove(context.WithoutCancel(ctx), locations); err != nil {
+		c.log.WarnContext(ctx, "cannot remove the metadata file of a failed change", "error", err)
+	}
+}

@@ -1,0 +1,57 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+)
+
+// Rename gives a table or a view another name, in any namespace. Its files stay where they are.
+func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledger.Path) error {
+	if err := checkPath(to); err != nil {
+		return err
+	}
+	_, err := once(ctx, c, func() (struct{}, error) {
+		err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
+			t, err := findTable(tx, kind, from)
+			if err != nil {
+				return err
+			}
+			n, err := findNamespace(tx, to.Namespace)
+			if err != nil {
+				return err
+			}
+			if tableKey(from) == tableKey(to) {
+				return &ledger.NameTakenError{Path: to, Holder: ledger.Holder{EntityType: string(kind)}}
+			}
+			floor, err := c.floorAfterMove(tx, &t)
+			if err != nil {
+				return err
+			}
+			c.remember(tx, outcome[struct{}]{})
+			n.lock(tx, sqldb.Shared)
+			t.update(tx, sqldb.ErrStale, "namespace_id = ?, name = ?, name_key = ?, retention_floor = ?, version = version + 1", n.id, to.Name, tableKey(to), floor)
+			c.ledger.FreeName(tx, string(kind), t.id, from)
+			return c.ledger.ClaimName(tx, string(kind), t.id, to)
+		})
+		if taken := new(ledger.NameTakenError); errors.As(err, &taken) && taken.Holder.DeletionID == "" {
+			err = ErrExists.Errorf("Cannot rename %s to %s. %s already exists", from.Dotted(), to.Dotted(), title(taken.Holder.EntityType))
+		}
+		return struct{}{}, refuseName(string(kind), err)
+	})
+	return err
+}
+
+// floorAfterMove returns the least retention of a table that leaves its name.
+// Policy goes by names, and a writer must not shorten a retention by changing one.
+func (c *Catalog) floorAfterMove(tx *sqldb.Tx, t *row) (time.Duration, error) {
+	if !ledger.CallerOf(tx.Context()).Restricted {
+		return 0, nil
+	}
+	terms, err := c.terms(tx, t)
+	return max(t.floor, time.Duration(terms.Retention)), err
+}

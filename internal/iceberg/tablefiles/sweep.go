@@ -1,0 +1,230 @@
+package tablefiles
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/storage"
+)
+
+// removers is how many batches of files are being removed at once.
+const removers = 8
+
+// A target is a file that is there, and is to go.
+type target struct {
+	id   key
+	at   storage.Location
+	size int64
+	kind kind
+	age  int
+}
+
+// A pass is one listing of the folders.
+type pass struct {
+	kept    ledger.Receipt
+	lower   int                // how many data, delete and other files it removed
+	upper   []target           // the files that name others, which wait for those
+	foreign []storage.Location // the folders that hold someone else's files
+	linked  bool               // it met a symlink
+	// stranded says that a file stays which a later purge could find only
+	// through the table's metadata.
+	stranded bool
+}
+
+// sweep lists the folders, and removes the files that name no others as it
+// goes. The last pass only looks.
+func (j *job) sweep(ctx context.Context, last bool) (*pass, error) {
+	p := &pass{}
+	r := j.remover(ctx)
+	var err error
+	for _, folder := range j.outermost() {
+		err = j.w.List(r.ctx, folder, func(o storage.Object) error {
+			t, goes := j.judge(p, folder, o)
+			switch {
+			case !goes:
+			case t.kind >= manifest:
+				p.upper = append(p.upper, t)
+			default:
+				p.lower++
+				if !last {
+					return r.add(t)
+				}
+			}
+			return nil
+		})
+		if errors.Is(err, storage.ErrSymlink) {
+			j.mu.Lock()
+			j.report.noteFile("The location %s is reached through a symlink, which is not followed: its files stay.", folder)
+			j.mu.Unlock()
+			p.stranded, p.linked, p.foreign, err = true, true, append(p.foreign, folder), nil
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err := cmp.Or(r.wait(), err); err != nil {
+		return nil, err
+	}
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	// The files that were not seen may lie behind the link.
+	if p.stranded || p.linked && len(p.foreign) > 0 && j.report.unseen > 0 {
+		for _, t := range p.upper {
+			p.kept.Keep(t.kind.tally(1, t.size), keptLeading, string(t.at))
+		}
+		p.upper = nil
+	}
+	j.report.inside = p.kept
+	return p, nil
+}
+
+// judge decides the fate of a listed file, and counts it if it stays.
+func (j *job) judge(p *pass, folder storage.Location, o storage.Object) (t target, goes bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	l := o.Location.Collapsed()
+	id := keyOf(l)
+	m, ours := j.marks[id]
+	if m.needed {
+		j.report.unseen--
+	}
+	if m.removed {
+		j.report.count(m.kind, -1, -o.Size) // The storage said so, but here it is.
+	}
+	if m.needed || m.removed {
+		j.marks[id] = mark{kind: m.kind}
+	}
+	t = target{id: id, at: o.Location, size: o.Size, kind: m.kind, age: j.ages[id]}
+	lent, borrowed := j.loans[id]
+	if subject, ok := checksumSubject(l); ok && !ours {
+		_, ours = j.marks[keyOf(subject)]
+		lent, borrowed = j.loans[keyOf(subject)]
+		lent.kind = otherFile
+	}
+	allocated := j.allocated(l)
+	if o.Symlink {
+		p.linked = true
+		j.report.noteFile("%s was a symlink, which is not followed: whatever it pointed at stays.", o.Location)
+	}
+
+	reason := j.sparing(l)
+	switch {
+	case reason != "" && !ours:
+		return t, false // It may well be the neighbour's, and a note names the location.
+	case !ours && !allocated:
+		if !slices.Contains(p.foreign, folder) {
+			p.foreign = append(p.foreign, folder)
+		}
+		reason = keptForeign
+	case j.KeepAll != "":
+		reason = j.KeepAll
+	case reason != "":
+		p.stranded = p.stranded || !allocated
+	case borrowed:
+		p.stranded = p.stranded || !allocated
+		t.kind, reason = lent.kind, j.Borrowers[lent.borrower].Reason
+	case o.Location.IsMark() || !j.w.Covers(o.Location):
+		reason = keptReserved
+	default:
+		return t, true
+	}
+	p.kept.Keep(t.kind.tally(1, t.size), reason, string(o.Location))
+	return t, false
+}
+
+// checksumSubject returns the file for which Hadoop would have written l: it
+// keeps the checksum of a local "x" in ".x.crc".
+func checksumSubject(l storage.Location) (storage.Location, bool) {
+	name, isCRC := strings.CutSuffix(l.Base(), ".crc")
+	name, hidden := strings.CutPrefix(name, ".")
+	if !isCRC || !hidden || name == "" {
+		return "", false
+	}
+	return l.Dir().Join(name), true
+}
+
+// removeUpper removes the files that name others, one level after another: a
+// retry needs each to find the level below. The current metadata file is last.
+func (j *job) removeUpper(ctx context.Context, files []target) error {
+	order := func(a, b target) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.age, a.age)) }
+	slices.SortFunc(files, order)
+	for len(files) > 0 {
+		r := j.remover(ctx)
+		var err error
+		for first := files[0]; err == nil && len(files) > 0 && order(first, files[0]) == 0; files = files[1:] {
+			err = r.add(files[0])
+		}
+		if err := cmp.Or(r.wait(), err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A remover removes files in parallel batches, and counts those that went.
+type remover struct {
+	*job
+	ctx   context.Context // ends when a batch fails
+	whole context.Context // does not, so that the batches under way are counted
+	group *errgroup.Group
+	batch []target
+}
+
+func (j *job) remover(ctx context.Context) *remover {
+	g, untilFailure := errgroup.WithContext(ctx)
+	g.SetLimit(removers)
+	return &remover{job: j, ctx: untilFailure, whole: ctx, group: g}
+}
+
+func (r *remover) add(t target) error {
+	if r.batch = append(r.batch, t); len(r.batch) == storage.BatchSize {
+		r.flush()
+	}
+	return r.ctx.Err()
+}
+
+func (r *remover) wait() error {
+	r.flush()
+	return cmp.Or(r.group.Wait(), r.whole.Err())
+}
+
+func (r *remover) flush() {
+	if batch := r.batch; len(batch) > 0 && r.ctx.Err() == nil {
+		r.group.Go(func() error { return r.remove(batch) })
+	}
+	r.batch = nil
+}
+
+func (r *remover) remove(batch []target) (err error) {
+	var left []storage.Location
+	if !r.dry {
+		files := make([]storage.Location, len(batch))
+		for i, t := range batch {
+			files[i] = t.at
+		}
+		if files[0].IsLocal() { // S3 does the work on its own cores
+			defer r.Pace.turn()()
+		}
+		left, err = r.w.Remove(r.whole, files)
+	}
+	remains := make(map[storage.Location]bool, len(left))
+	for _, l := range left {
+		remains[l] = true
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range batch {
+		if !remains[t.at] {
+			r.report.count(t.kind, 1, t.size)
+			r.marks[t.id] = mark{kind: t.kind, removed: true}
+		}
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package james
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/store"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+// Verify finds out whether deleted mail is still all there (G10).
+func (m mailData) Verify(ctx context.Context, r ledger.Record) error {
+	d, err := detailsOf(r)
+	if err != nil {
+		return err
+	}
+	s, err := m.open(ctx)
+	if err != nil {
+		return err
+	}
+	if d.Copy != nil {
+		contents, err := s.Contents(ctx, []keyspace.ID{d.Copy.Message})
+		if err == nil && len(contents) == 0 {
+			return problem.Conflict.Errorf("the content of the message is missing from the keyspace")
+		}
+		return err
+	}
+	for _, box := range d.Mailboxes {
+		if err := lookAtMailbox(ctx, s, box, d.Messages[box.ID]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func lookAtMailbox(ctx context.Context, s store.Store, box store.Mailbox, had int64) error {
+	var listed, hollow int64
+	for page, err := range s.Index(ctx, box.ID, 0) {
+		if err != nil {
+			return err
+		}
+		ids := store.MessageIDs(page)
+		contents, err := s.Contents(ctx, ids)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if _, found := contents[id]; !found {
+				hollow++
+			}
+		}
+		listed += int64(len(ids))
+	}
+	if hollow > 0 {
+		return problem.Conflict.Errorf("%d of the %d messages in %q have no content: restore with --force to get the rest", hollow, listed, box.Name)
+	}
+	// Counters drift, so too few rows prove nothing. James's cleanup takes the counters too.
+	_, counted, err := s.Counters(ctx, box.ID)
+	if err == nil && listed < had && (!counted || listed == 0) {
+		return problem.Conflict.Errorf("%q had %d messages, and %d are left: restore with --force to get those", box.Name, had, listed)
+	}
+	return err
+}
+
+// maxNamed bounds the mailboxes that a description names.
+const maxNamed = 10
+
+func (mailData) Describe(r ledger.Record) []ledger.Fact {
+	d, err := detailsOf(r)
+	if err != nil { // it is erased
+		return nil
+	}
+	facts := []ledger.Fact{{Label: "User", Value: d.User}}
+	add := func(label, value string) { facts = append(facts, ledger.Fact{Label: label, Value: value}) }
+	if c := d.Copy; c != nil {
+		add("Mailbox", d.From)
+		add("UID", strconv.FormatInt(c.UID, 10))
+		add("Message id", c.Message.String())
+		add("Size", humanize.IBytes(uint64(max(c.Size, 0))))
+		return facts
+	}
+	var names []string
+	var messages int64
+	for _, box := range d.Mailboxes {
+		names, messages = append(names, box.Name), messages+d.Messages[box.ID]
+	}
+	if len(names) > maxNamed {
+		names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
+	}
+	if len(names) > 0 {
+		add("Mailboxes", strings.Join(names, ", "))
+	}
+	add("Messages", strconv.FormatInt(messages, 10))
+	if r.EntityType == UserType {
+		add("Rights on others' mailboxes", strconv.Itoa(len(d.Grants)))
+	}
+	return facts
+}

@@ -1,0 +1,63 @@
+package api
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/reprieve-project/reprieve/internal/auth"
+	"github.com/reprieve-project/reprieve/internal/server/web"
+)
+
+// AccessRoutes returns the routes that say who a caller is, and manage tokens.
+func AccessRoutes(tokens auth.Tokens, log *slog.Logger) []web.Route {
+	a := access{tokens, log}
+	return []web.Route{
+		{Pattern: "GET /api/v1/whoami", Role: web.Reader, Handle: noInput(a.whoami)},
+		{Pattern: "GET /api/v1/tokens", Role: web.Admin, Handle: noInput(a.list)},
+		{Pattern: "POST /api/v1/tokens", Role: web.Admin, Handle: a.create},
+		{Pattern: "DELETE /api/v1/tokens/{token}", Role: web.Admin, Handle: noInput(a.revoke)},
+	}
+}
+
+type access struct {
+	tokens auth.Tokens
+	log    *slog.Logger
+}
+
+func (access) whoami(w http.ResponseWriter, r *http.Request) error {
+	return web.Reply(w, http.StatusOK, web.PrincipalOf(r.Context()))
+}
+
+func (a access) list(w http.ResponseWriter, r *http.Request) error {
+	all, err := a.tokens.List(r.Context())
+	return answer(w, all, err)
+}
+
+func (a access) create(w http.ResponseWriter, r *http.Request) error {
+	req, err := web.Options[auth.TokenRequest](r)
+	if err != nil {
+		return err
+	}
+	issued, err := a.tokens.Create(r.Context(), req)
+	if err != nil {
+		return err
+	}
+	a.note(r, "token created", issued.Token)
+	w.Header().Set("Cache-Control", "no-store")
+	return web.Reply(w, http.StatusCreated, issued)
+}
+
+func (a access) revoke(w http.ResponseWriter, r *http.Request) error {
+	revoked, err := a.tokens.Revoke(r.Context(), r.PathValue("token"))
+	if err != nil {
+		return err
+	}
+	for _, t := range revoked.Tokens {
+		a.note(r, "token revoked", t)
+	}
+	return web.Reply(w, http.StatusOK, revoked)
+}
+
+func (a access) note(r *http.Request, what string, t auth.Token) {
+	a.log.InfoContext(r.Context(), what, "actor", web.PrincipalOf(r.Context()).Name, "token_id", t.ID, "name", t.Name, "role", t.Role)
+}

@@ -1,0 +1,73 @@
+// Package api serves /api/v1: deletions, their history, policy, and what the
+// catalog knows of a table beyond Iceberg's protocol.
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/web"
+)
+
+type api struct {
+	ledger  *ledger.Ledger
+	catalog *catalog.Catalog
+}
+
+// Routes returns the routes of the ledger and the catalog.
+func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
+	a := &api{l, c}
+	const table = "/api/v1/namespaces/{namespace}/tables/{table}"
+	return []web.Route{
+		{Pattern: "GET /api/v1/deletions", Role: web.Reader, Handle: a.list},
+		{Pattern: "GET /api/v1/deletions/{id}", Role: web.Reader, Handle: noInput(a.show)},
+		{Pattern: "GET /api/v1/deletions/{id}/events", Role: web.Reader, Handle: noInput(a.events)},
+		{Pattern: "GET /api/v1/deletions/{id}/plan", Role: web.Reader, Handle: a.plan},
+		{Pattern: "GET /api/v1/deletions/{id}/recoverability", Role: web.Reader, Handle: noInput(a.recoverability)},
+		{Pattern: "POST /api/v1/deletions/{id}/restore", Role: web.Writer, Handle: change(a, http.StatusOK, l.Restore)},
+		{Pattern: "POST /api/v1/deletions/{id}/release", Role: web.Writer, Handle: change(a, http.StatusOK, bare(l.Release))},
+		{Pattern: "POST /api/v1/deletions/{id}/purge", Role: web.Admin, Handle: change(a, http.StatusAccepted, l.Purge)},
+		{Pattern: "POST /api/v1/deletions/{id}/hold", Role: web.Admin, Handle: change(a, http.StatusOK, reasoned(l.Hold))},
+		{Pattern: "POST /api/v1/deletions/{id}/unhold", Role: web.Admin, Handle: change(a, http.StatusOK, reasoned(l.Unhold))},
+		{Pattern: "POST /api/v1/deletions/{id}/extend", Role: web.Admin, Handle: change(a, http.StatusOK, l.Extend)},
+		{Pattern: "POST /api/v1/deletions/{id}/retry", Role: web.Admin, Handle: change(a, http.StatusOK, bare(l.Retry))},
+		{Pattern: "GET /api/v1/events", Role: web.Reader, Handle: a.audit},
+
+		{Pattern: "GET /api/v1/status", Role: web.Reader, Handle: noInput(a.status)},
+		{Pattern: "POST /api/v1/pause", Role: web.Admin, Handle: a.pause},
+		{Pattern: "POST /api/v1/resume", Role: web.Admin, Handle: noInput(a.resume)},
+		{Pattern: "GET /api/v1/check", Role: web.Admin, Handle: noInput(a.check)},
+		{Pattern: "GET /api/v1/dead-letters", Role: web.Admin, Handle: noInput(a.deadLetters)},
+		{Pattern: "POST /api/v1/dead-letters/retry", Role: web.Admin, Handle: noInput(a.retryAll)},
+		{Pattern: "GET /api/v1/openapi.yaml", Role: web.Anyone, Handle: describe},
+
+		{Pattern: "GET /api/v1/policy", Role: web.Reader, Handle: noInput(a.policy)},
+		{Pattern: "PUT /api/v1/policy/rules", Role: web.Admin, Handle: a.setRule},
+		{Pattern: "DELETE /api/v1/policy/rules", Role: web.Admin, Handle: a.removeRule},
+
+		{Pattern: "GET " + table, Role: web.Reader, Handle: noInput(a.entry)},
+		{Pattern: "PATCH " + table, Role: web.Writer, Handle: a.label},
+		{Pattern: "POST " + table + "/adopt", Role: web.Admin, Handle: noInput(a.adopt)},
+	}
+}
+
+// VisibleTypes narrows the entity types that a caller asks for, where none means
+// all, to those whose deletions they may see. Only an admin sees those of mail.
+func VisibleTypes(ctx context.Context, asked []string) []string {
+	if !ledger.CallerOf(ctx).Restricted {
+		return asked
+	}
+	if len(asked) == 0 {
+		return catalog.EntityTypes
+	}
+	// No type has the empty name, so the result never means all.
+	return append(slices.DeleteFunc(slices.Clone(asked), func(t string) bool { return !Visible(ctx, t) }), "")
+}
+
+// Visible reports whether the caller may see the deletions of an entity type.
+func Visible(ctx context.Context, entityType string) bool {
+	return !ledger.CallerOf(ctx).Restricted || slices.Contains(catalog.EntityTypes, entityType)
+}

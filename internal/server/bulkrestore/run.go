@@ -1,0 +1,65 @@
+package bulkrestore
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+)
+
+// parallel is how many tables are restored at once. Each restore looks for its table's files first.
+const parallel = 8
+
+// Run tries each planned step, and writes its outcome there. Each restore stands
+// alone: a failure stops only what is inside the namespace that failed. Several
+// goroutines call restore at once.
+func Run(ctx context.Context, steps []Step, restore func(context.Context, ledger.Record) (ledger.Record, error)) {
+	var tables errgroup.Group
+	tables.SetLimit(parallel)
+	back := map[ledger.ID]bool{"": true}
+	for i := range steps {
+		switch s := &steps[i]; {
+		case s.Outcome != Planned:
+		case !back[s.parent]:
+			s.Outcome, s.Note = Skipped, orphaned(s.parent)
+		case rank(&s.Deletion) == leaf && slices.Contains(catalog.EntityTypes, s.Deletion.EntityType):
+			tables.Go(func() error { s.try(ctx, restore); return nil })
+		default:
+			s.try(ctx, restore)
+			back[s.Deletion.ID] = s.Outcome == Restored
+		}
+	}
+	_ = tables.Wait() // each step holds its own error
+}
+
+func (s *Step) try(ctx context.Context, restore func(context.Context, ledger.Record) (ledger.Record, error)) {
+	if ctx.Err() != nil {
+		s.Outcome, s.Note = Skipped, "interrupted before its turn"
+		return
+	}
+	r, err := restore(ctx, s.Deletion)
+	if err != nil {
+		s.Outcome, s.Note = Failed, err.Error()
+		return
+	}
+	s.Deletion, s.Outcome = r, Restored
+	if done := r.Restoration; done != nil {
+		if done.Replaced != "" {
+			s.note("what had the name is now deletion " + string(done.Replaced))
+		}
+		s.note(done.Note)
+	}
+}
+
+// Count returns how many steps have an outcome.
+func Count(steps []Step, o Outcome) (n int) {
+	for i := range steps {
+		if steps[i].Outcome == o {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,101 @@
+package console
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+)
+
+// An entry is a deletion as it stands at one moment.
+type entry struct {
+	ledger.Record
+	now time.Time
+}
+
+func (c *console) entry(r ledger.Record) entry { return entry{r, c.Ledger.Now()} }
+
+// Place returns what is written before the name. A dot is part of a mailbox's or a user's name.
+func (e entry) Place() string {
+	switch {
+	case len(e.Namespace) == 0:
+		return ""
+	case e.InCatalog():
+		return plain(strings.Join(e.Namespace, ".")) + "."
+	}
+	return plain(strings.Join(e.Namespace, " / ")) + " / "
+}
+
+func (e entry) InCatalog() bool { return slices.Contains(catalog.EntityTypes, e.EntityType) }
+
+func (e entry) Label() string {
+	if e.Erased && e.Name == "" {
+		return "(erased)"
+	}
+	return plain(e.Name)
+}
+
+// RestoredAs returns the full name under which the entity came back.
+func (e entry) RestoredAs() string {
+	if e.Restoration != nil {
+		e.Path = e.Restoration.Path
+	}
+	return e.Place() + e.Label()
+}
+
+// Retained reports whether the deletion is at rest, and can be restored, held or purged.
+func (e entry) Retained() bool { return e.State == ledger.Deleted && e.Pending == "" }
+
+func (e entry) Failed() bool { return e.State.Active() && e.CleanupStatus == ledger.CleanupFailed }
+
+// Due reports whether a purge may start at any moment.
+func (e entry) Due() bool { return e.Retained() && !e.Held() && !e.now.Before(e.RetentionExpiresAt) }
+
+// A badge is a state in a word or two. Its tone is a class of the style sheet.
+type badge struct{ Text, Tone string }
+
+// Badge never says "recoverable": only a look at the data can (G10).
+func (e entry) Badge() badge {
+	switch {
+	case e.Failed():
+		return badge{"Failed", "bad"}
+	case e.Pending == ledger.Hiding:
+		return badge{"Deleting", "busy"}
+	case e.Pending == ledger.Restoring:
+		return badge{"Restoring", "busy"}
+	}
+	return map[ledger.State]badge{
+		ledger.Deleted: {"Retained", "quiet"}, ledger.Purging: {"Purging", "busy"},
+		ledger.Restored: {"Restored", "good"}, ledger.Purged: {"Purged", "quiet"},
+	}[e.State]
+}
+
+func (e entry) Ago(t time.Time) string {
+	if e.now.Sub(t) < time.Minute {
+		return "just now"
+	}
+	return span(e.now.Sub(t)) + " ago"
+}
+
+func (e entry) Left() string { return span(e.RetentionExpiresAt.Sub(e.now)) }
+
+// Soon reports whether the deadline is less than a day away.
+func (e entry) Soon() bool { return e.RetentionExpiresAt.Sub(e.now) < 24*time.Hour }
+
+// PercentLeft returns how much of the retention is still to come.
+func (e entry) PercentLeft() int {
+	whole := max(e.RetentionExpiresAt.Sub(e.DeletedAt), 1)
+	return int(100 * max(e.RetentionExpiresAt.Sub(e.now), 0).Seconds() / whole.Seconds())
+}
+
+// Removed returns how many items the purge has removed so far.
+func (e entry) Removed() int64 {
+	if e.Receipt == nil {
+		return 0
+	}
+	files, _ := e.Receipt.TotalRemoved(ledger.FileUnit)
+	rows, _ := e.Receipt.TotalRemoved(ledger.RowUnit)
+	return files + rows
+}

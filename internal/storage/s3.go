@@ -1,0 +1,228 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/reprieve-project/reprieve/internal/problem"
+)
+
+const (
+	// s3Timeout ends a request to a server that has stopped answering.
+	s3Timeout     = 2 * time.Minute
+	s3IdleConns   = 64
+	defaultRegion = "us-east-1"
+)
+
+// S3Config overrides the AWS SDK's own settings.
+type S3Config struct {
+	Endpoint, Region string
+	PathStyle        bool
+	Credentials      aws.CredentialsProvider // if nil, the SDK's standard chain
+}
+
+type s3Store struct{ client *s3.Client }
+
+func openS3(ctx context.Context, c S3Config) (*s3Store, error) {
+	if c.Endpoint != "" {
+		u, err := url.Parse(c.Endpoint)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil {
+			return nil, problem.Invalid.Errorf("the S3 endpoint must be http://HOST[:PORT] or https://HOST[:PORT], with no credentials")
+		}
+	}
+	transport := awshttp.NewBuildableClient().WithTimeout(s3Timeout).
+		WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost = s3IdleConns })
+	shared, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(c.Region), config.WithDefaultRegion(defaultRegion), config.WithHTTPClient(transport),
+		config.WithCredentialsProvider(c.Credentials))
+	if err != nil {
+		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	return &s3Store{s3.NewFromConfig(shared, func(o *s3.Options) {
+		if c.Endpoint != "" {
+			o.BaseEndpoint = &c.Endpoint
+		}
+		o.UsePathStyle = c.PathStyle
+		// Many S3 servers other than Amazon's refuse the optional checksums.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	})}, nil
+}
+
+func (s *s3Store) clientConfig() map[string]string {
+	o := s.client.Options()
+	properties := map[string]string{
+		"s3.region":            o.Region,
+		"client.region":        o.Region,
+		"s3.path-style-access": strconv.FormatBool(o.UsePathStyle),
+	}
+	if o.BaseEndpoint != nil {
+		properties["s3.endpoint"] = *o.BaseEndpoint
+	}
+	return properties
+}
+
+func hasCode(err error, code string) bool {
+	var api smithy.APIError
+	return errors.As(err, &api) && api.ErrorCode() == code
+}
+
+func (s *s3Store) read(ctx context.Context, l Location) ([]byte, error) {
+	bucket, key := l.bucketAndKey()
+	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key})
+	if hasCode(err, "NoSuchKey") {
+		return nil, errMissing
+	} else if err != nil {
+		return nil, err
+	}
+	defer out.Body.Close()
+	if out.ContentLength != nil {
+		return readSized(out.Body, *out.ContentLength)
+	}
+	data, err := io.ReadAll(io.LimitReader(out.Body, maxRead+1))
+	if err != nil {
+		return nil, err
+	}
+	return readSized(bytes.NewReader(data), int64(len(data)))
+}
+
+func (s *s3Store) stat(ctx context.Context, l Location) (Object, error) {
+	bucket, key := l.bucketAndKey()
+	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: &key})
+	if hasCode(err, "NotFound") {
+		// HEAD answers alike for a missing bucket. A listing does not.
+		_, err = s.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &key, MaxKeys: aws.Int32(1)})
+		if err == nil {
+			err = errMissing
+		}
+	}
+	if err != nil {
+		return Object{}, err
+	}
+	return Object{Location: l, Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified)}, nil
+}
+
+// create sets no If-None-Match: the name is unique, and the SDK's retry of a
+// write that did land would fail on it.
+func (s *s3Store) create(ctx context.Context, l Location, data []byte) error {
+	return s.replace(ctx, l, data)
+}
+
+func (s *s3Store) replace(ctx context.Context, l Location, data []byte) error {
+	bucket, key := l.bucketAndKey()
+	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: bytes.NewReader(data)})
+	return err
+}
+
+func (*s3Store) makeDir(Location) error        { return nil }
+func (*s3Store) refuseSymlinks(Location) error { return nil }
+
+// isMarker reports whether o only stands for a folder, as Hadoop and PyArrow write them.
+func isMarker(o Object) bool { return o.Size == 0 && strings.HasSuffix(string(o.Location), "/") }
+
+func (s *s3Store) list(ctx context.Context, l Location, visit func(Object) error) error {
+	return s.listKeys(ctx, l, func(o Object) error {
+		if isMarker(o) {
+			return nil
+		}
+		return visit(o)
+	})
+}
+
+func (s *s3Store) listKeys(ctx context.Context, l Location, visit func(Object) error) error {
+	bucket, prefix := (l + "/").bucketAndKey()
+	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		for _, o := range page.Contents {
+			at := Location(s3Scheme + bucket + "/" + aws.ToString(o.Key))
+			if !l.Contains(at) {
+				return fmt.Errorf("the server listed %s, which is elsewhere", at)
+			}
+			if err := visit(Object{Location: at, Size: aws.ToInt64(o.Size), Modified: aws.ToTime(o.LastModified)}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *s3Store) remove(ctx context.Context, files []Location) ([]Location, error) {
+	bucket, _ := files[0].bucketAndKey()
+	objects := make([]types.ObjectIdentifier, len(files))
+	for i, l := range files {
+		_, key := l.bucketAndKey()
+		objects[i].Key = &key
+	}
+	out, err := s.client.DeleteObjects(ctx,
+		&s3.DeleteObjectsInput{Bucket: &bucket, Delete: &types.Delete{Objects: objects, Quiet: aws.Bool(true)}},
+		// Older servers insist on Content-MD5, which the SDK no longer sends.
+		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware))
+	if err != nil {
+		return files, err
+	}
+	// The request as a whole succeeds even when every key fails.
+	failed := slices.DeleteFunc(out.Errors, func(e types.Error) bool { return aws.ToString(e.Code) == "NoSuchKey" })
+	if len(failed) == 0 {
+		return nil, nil
+	}
+	left := make([]Location, len(failed))
+	for i, e := range failed {
+		left[i] = Location(s3Scheme + bucket + "/" + aws.ToString(e.Key))
+	}
+	return left, fmt.Errorf("%d of %d were refused, such as %s: %s: %s",
+		len(left), len(files), left[0], aws.ToString(failed[0].Code), aws.ToString(failed[0].Message))
+}
+
+func (s *s3Store) prune(ctx context.Context, l Location, keep []Location) error {
+	empty := map[Location]bool{}
+	occupy := func(at Location) {
+		for _, above := range at.Ancestors() {
+			empty[above+"/"] = false
+		}
+	}
+	for _, k := range keep {
+		occupy(k)
+	}
+	err := s.listKeys(ctx, l, func(o Object) error {
+		if !isMarker(o) || o.Location.hasDots() || within(o.Location, keep) {
+			occupy(o.Location)
+		} else if _, known := empty[o.Location]; !known {
+			empty[o.Location] = true
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(empty, func(_ Location, isEmpty bool) bool { return !isEmpty })
+	markers := slices.Sorted(maps.Keys(empty))
+	slices.Reverse(markers) // Inner ones first, for servers whose folders are real.
+	for batch := range slices.Chunk(markers, BatchSize) {
+		if _, err := s.remove(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
