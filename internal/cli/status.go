@@ -60,6 +60,12 @@ func printStatus(w io.Writer, s ledger.Status) {
 	}
 	g.row("Purge backlog", backlog)
 	g.row("Dead letters", strconv.FormatInt(s.DeadLetters, 10))
+	for _, p := range s.Problems {
+		g.row("Problem", p.Part+": "+p.Message)
+		if !p.Since.IsZero() {
+			g.row("", "since "+moment(p.Since))
+		}
+	}
 }
 
 func pauseCommand() *cobra.Command {

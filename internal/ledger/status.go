@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -20,6 +21,8 @@ type Status struct {
 	Backlog       int64     `json:"backlog"`
 	OldestOverdue time.Time `json:"oldest_overdue,omitzero"`
 	DeadLetters   int64     `json:"dead_letters"`
+	// Problems is what is wrong now, as the replica that answers sees it.
+	Problems []problem.Notice `json:"problems"`
 }
 
 // When the purge of a deletion d is due, and whether d is in the backlog, given the time now.
@@ -50,6 +53,7 @@ func (l *Ledger) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return status, err
 	}
+	status.Problems = l.Problems(ctx)
 	status.DeadLetters, err = l.queue.CountDeadLetters(r)
 	return status, err
 }

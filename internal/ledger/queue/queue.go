@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -64,6 +65,9 @@ var DefaultRetries = Retries{Attempts: 12, Delay: time.Second}
 
 // A Queue writes deliveries and runs their listeners.
 type Queue struct {
+	// Problems has what is wrong with the background work, and with what it needs.
+	Problems problem.Board
+
 	db      *sqldb.DB
 	now     func() time.Time
 	log     *slog.Logger

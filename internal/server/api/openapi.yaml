@@ -654,7 +654,7 @@ components:
 
     Status:
       type: object
-      required: [now, paused, deletions, backlog, dead_letters]
+      required: [now, paused, deletions, backlog, dead_letters, problems]
       properties:
         now: {$ref: "#/components/schemas/Time"}
         paused: {type: boolean}
@@ -666,6 +666,13 @@ components:
         backlog: {type: integer, format: int64, description: Purges that are due or running.}
         oldest_overdue: {$ref: "#/components/schemas/Time"}
         dead_letters: {$ref: "#/components/schemas/Count"}
+        problems:
+          type: array
+          description: What is wrong now, as the replica that answers sees it.
+          items:
+            type: object
+            required: [part, message]
+            properties: {part: {type: string, example: storage}, message: {type: string}, since: {$ref: "#/components/schemas/Time"}}
     Check:
       type: object
       required: [findings, deletions, kept]

@@ -49,6 +49,7 @@ type deletionView struct {
 	entry
 	Refusal  refusal
 	Pause    *ledger.Pause
+	Notices  []problem.Notice
 	Facts    []ledger.Fact
 	Contents *catalog.Contents
 	Events   []ledger.Event
@@ -60,7 +61,7 @@ type deletionView struct {
 
 // Edition changes whenever more of the page does than its clock and its progress.
 func (v deletionView) Edition() string {
-	return fmt.Sprint(v.Revision, v.Pause != nil, v.Due())
+	return fmt.Sprint(v.Revision, v.Pause != nil, len(v.Notices), v.Due())
 }
 
 // PollSeconds says how often the page asks for news.
@@ -84,6 +85,7 @@ func (c *console) showRefusal(w http.ResponseWriter, r *http.Request, e entry, r
 	if v.Pause, err = c.Ledger.Paused(ctx); err != nil {
 		return err
 	}
+	v.Notices = c.Ledger.Problems(ctx)
 	if v.Contents, err = c.Catalog.Contents(ctx, e.Record); err != nil {
 		return err
 	}

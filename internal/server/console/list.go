@@ -16,6 +16,7 @@ type listView struct {
 	// Problem is what is wrong with the search.
 	Problem string
 	Pause   *ledger.Pause
+	Notices []problem.Notice
 	Charts  charts
 	Types   []string
 	Tab     tab
@@ -50,6 +51,7 @@ func (c *console) list(w http.ResponseWriter, r *http.Request) (err error) {
 	if v.Pause, err = c.Ledger.Paused(ctx); err != nil {
 		return err
 	}
+	v.Notices = c.Ledger.Problems(ctx)
 	if v.Charts, err = c.charts(ctx, v.Search.Get("chart")); err != nil {
 		return err
 	}

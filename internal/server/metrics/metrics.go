@@ -72,6 +72,7 @@ var (
 	overdue     = prometheus.NewDesc("oldest_overdue_purge_seconds", "How long ago the oldest of them became due; 0 if there is none.", nil, nil)
 	deadLetters = prometheus.NewDesc("dead_letters", "Purges and webhooks that have run out of attempts.", nil, nil)
 	paused      = prometheus.NewDesc("paused", "1 while destruction is paused.", nil, nil)
+	problems    = prometheus.NewDesc("problems", "What this replica finds wrong now, by part. The status has the causes.", []string{"part"}, nil)
 )
 
 type status struct {
@@ -80,7 +81,7 @@ type status struct {
 }
 
 func (status) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{databaseUp, deletions, backlog, overdue, deadLetters, paused} {
+	for _, d := range []*prometheus.Desc{databaseUp, deletions, backlog, overdue, deadLetters, paused, problems} {
 		out <- d
 	}
 }
@@ -113,4 +114,11 @@ func (c status) Collect(out chan<- prometheus.Metric) {
 	gauge(overdue, age)
 	gauge(deadLetters, float64(s.DeadLetters))
 	gauge(paused, halted)
+	byPart := map[string]float64{}
+	for _, p := range s.Problems {
+		byPart[p.Part]++
+	}
+	for _, part := range c.ledger.WatchedParts() {
+		gauge(problems, byPart[part], part)
+	}
 }
