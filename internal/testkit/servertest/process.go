@@ -28,6 +28,8 @@ type Options struct {
 	Data, DB string
 	// Args are further flags of serve, and Env further variables for it and for its commands.
 	Args, Env []string
+	// Binary is the program to run as the server and for its commands. By default it is this checkout's.
+	Binary string
 	// Damaged says that the test leaves a database on which a check fails.
 	Damaged bool
 }
@@ -67,9 +69,17 @@ func (s *Server) database() []string { return []string{"--data", s.Data, "--db",
 // Command returns reprieve with arguments, and none of the contributor's own settings.
 func Command(t testing.TB, env []string, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.Command(testserver.Binary(t), args...)
+	return Options{Env: env}.command(t, args)
+}
+
+func (o Options) command(t testing.TB, args []string) *exec.Cmd {
+	t.Helper()
+	if o.Binary == "" {
+		o.Binary = testserver.Binary(t)
+	}
+	cmd := exec.Command(o.Binary, args...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "REPRIEVE_") })
-	cmd.Env = slices.Concat(inherited, []string{"AWS_EC2_METADATA_DISABLED=true"}, env)
+	cmd.Env = slices.Concat(inherited, []string{"AWS_EC2_METADATA_DISABLED=true"}, o.Env)
 	return cmd
 }
 
@@ -78,7 +88,7 @@ func (s *Server) start(listen string) {
 	log, err := os.OpenFile(s.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(s.t, err)
 	defer log.Close()
-	cmd := Command(s.t, s.Env, slices.Concat([]string{"serve", "--listen", listen}, s.database(), s.Args)...)
+	cmd := s.command(s.t, slices.Concat([]string{"serve", "--listen", listen}, s.database(), s.Args))
 	cmd.Stderr = log
 	out, err := cmd.StdoutPipe()
 	require.NoError(s.t, err)
@@ -135,7 +145,7 @@ func (s *Server) finish() {
 	log := s.Log()
 	assert.NotRegexp(s.t, `status(=|":)500|DATA RACE`, log[max(0, len(log)-1<<20):])
 	if !s.Damaged && s.URL != "" {
-		check := Run(s.t, s.Env, append([]string{"check"}, s.database()...)...)
+		check := s.Run(s.t, append([]string{"check"}, s.database()...)...)
 		assert.Zero(s.t, check.Status, "reprieve check: %s", check)
 	}
 	if s.t.Failed() {
@@ -154,8 +164,14 @@ func (r Result) String() string { return fmt.Sprintf("exit %d\n%s%s", r.Status, 
 // Run runs a command that needs no server.
 func Run(t testing.TB, env []string, args ...string) Result {
 	t.Helper()
+	return Options{Env: env}.Run(t, args...)
+}
+
+// Run runs a command that needs no server, with the options' Binary and Env.
+func (o Options) Run(t testing.TB, args ...string) Result {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd := Command(t, env, args...)
+	cmd := o.command(t, args)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		require.ErrorAs(t, err, new(*exec.ExitError))
@@ -166,7 +182,9 @@ func Run(t testing.TB, env []string, args ...string) Result {
 // Try runs a command against the server.
 func (s *Server) Try(args ...string) Result {
 	s.t.Helper()
-	return Run(s.t, slices.Concat(s.Env, []string{"REPRIEVE_SERVER=" + s.URL, "REPRIEVE_TOKEN=" + s.Token}), args...)
+	o := s.Options
+	o.Env = slices.Concat(s.Env, []string{"REPRIEVE_SERVER=" + s.URL, "REPRIEVE_TOKEN=" + s.Token})
+	return o.Run(s.t, args...)
 }
 
 // CLI runs a command that must succeed, and returns what it printed.

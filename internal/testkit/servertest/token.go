@@ -20,7 +20,7 @@ func StartWithTokens(t testing.TB, o Options) *Server {
 // NewToken makes a token in the server's database. With name and a colon before it, it is an Iceberg credential.
 func (s *Server) NewToken(name, role string) string {
 	s.t.Helper()
-	r := Run(s.t, s.Env, slices.Concat([]string{"token", "create", name, "--role", role}, s.database())...)
+	r := s.Run(s.t, slices.Concat([]string{"token", "create", name, "--role", role}, s.database())...)
 	require.Zero(s.t, r.Status, r)
 	return strings.TrimSpace(r.Stdout)
 }
