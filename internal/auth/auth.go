@@ -29,11 +29,11 @@ var migrations embed.FS
 // Schema is the tables of tokens and sessions.
 var Schema = sqldb.Schema{Name: "auth", Files: migrations}
 
-// trust is how long a replica goes by a bearer that it has verified, counted
-// from before it asked. [Tokens.Revoke] waits that long, and so a revocation
-// holds on every replica once it is confirmed, at one query a second for each
+// cacheTTL is how long a replica accepts a bearer without verifying it again,
+// counted from before it asked. [Tokens.Revoke] waits that long, so once it has
+// returned no replica accepts the token. That costs one query a second for each
 // bearer in use.
-const trust = time.Second
+const cacheTTL = time.Second
 
 // The prefixes tell the kinds of secret apart, for us and for secret scanners.
 const (
@@ -49,7 +49,7 @@ type Authenticator struct {
 	db     *sqldb.DB
 	tokens bool
 	issuer *issuer
-	recent *lru.Cache[string, verdict]
+	cache  *lru.Cache[string, verdict]
 }
 
 // A grant is what a bearer stands for.
@@ -69,7 +69,7 @@ type verdict struct {
 // New returns the authenticator of a valid [Config].
 func New(db *sqldb.DB, c Config, log *slog.Logger) *Authenticator {
 	a := &Authenticator{db: db, tokens: c.Methods.Tokens}
-	a.recent, _ = lru.New[string, verdict](4096) // fails only for a size below 1
+	a.cache, _ = lru.New[string, verdict](4096) // fails only for a size below 1
 	if c.Methods.OIDC {
 		a.issuer = newIssuer(c.OIDC, db.Now, log)
 	}
@@ -98,14 +98,14 @@ func (a *Authenticator) verify(ctx context.Context, bearer string) (grant, error
 		return grant{}, problem.Unauthenticated.Errorf("the token is longer than the limit of %d KiB", maxBearer>>10)
 	}
 	key := digest(bearer)
-	v, known := a.recent.Get(key)
-	if !known || time.Since(v.asked) >= trust {
+	v, known := a.cache.Get(key)
+	if !known || time.Since(v.asked) >= cacheTTL {
 		var err error
 		v.asked = time.Now()
-		if v.grant, err = a.look(ctx, bearer); err != nil {
+		if v.grant, err = a.resolve(ctx, bearer); err != nil {
 			return grant{}, err
 		}
-		a.recent.Add(key, v)
+		a.cache.Add(key, v)
 	}
 	if !v.expires.IsZero() && !a.db.Now().Before(v.expires) {
 		return grant{}, errExpired(v.expires)
@@ -113,12 +113,13 @@ func (a *Authenticator) verify(ctx context.Context, bearer string) (grant, error
 	return v.grant, nil
 }
 
-func (a *Authenticator) look(ctx context.Context, bearer string) (g grant, err error) {
+// resolve asks the database or the identity provider what a bearer stands for.
+func (a *Authenticator) resolve(ctx context.Context, bearer string) (g grant, err error) {
 	switch {
 	case strings.HasPrefix(bearer, sessionPrefix):
-		g, err = a.lookSession(ctx, bearer)
+		g, err = a.findSession(ctx, bearer)
 	case strings.HasPrefix(bearer, tokenPrefix):
-		g, err = a.lookToken(ctx, bearer)
+		g, err = a.findToken(ctx, bearer)
 	case strings.Contains(bearer, ":"+tokenPrefix):
 		err = problem.Unauthenticated.Errorf("that is a credential, NAME:TOKEN: as a bearer token, give only the part after the colon")
 	case a.issuer != nil:

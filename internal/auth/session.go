@@ -46,14 +46,14 @@ func (a *Authenticator) Begin(ctx context.Context, bearer string, lifetime time.
 // End closes a session, if it is one: here at once, and within a second on other replicas.
 func (a *Authenticator) End(ctx context.Context, secret string) error {
 	key := digest(strings.TrimSpace(secret))
-	defer a.recent.Remove(key)
+	defer a.cache.Remove(key)
 	return a.db.Update(ctx, func(tx *sqldb.Tx) error {
 		tx.Exec("DELETE FROM auth_session WHERE secret_hash = ?", key)
 		return nil
 	})
 }
 
-func (a *Authenticator) lookSession(ctx context.Context, secret string) (grant, error) {
+func (a *Authenticator) findSession(ctx context.Context, secret string) (grant, error) {
 	var revoked time.Time
 	g, found, err := sqldb.One(a.db.Read(ctx), func(g *grant) []any { return []any{&g.Name, &g.Role, &g.tokenID, &g.expires, &revoked} },
 		`SELECT s.name, s.role_name, s.token_id, s.expires_at, t.revoked_at

@@ -80,9 +80,9 @@ func (s Tokens) Create(ctx context.Context, req TokenRequest) (Issued, error) {
 	}
 	secret := newSecret(tokenPrefix)
 	return Issued{t, secret}, s.DB.Update(ctx, func(tx *sqldb.Tx) error {
-		twin, err := sqldb.Value[string](tx, "SELECT name FROM auth_token WHERE LOWER(name) = ? AND name <> ? AND revoked_at IS NULL", strings.ToLower(t.Name), t.Name)
-		if twin != "" {
-			return problem.Conflict.Errorf("there is a token named %s, and %s would be a different actor: use the same spelling, or another name", twin, t.Name)
+		otherSpelling, err := sqldb.Value[string](tx, "SELECT name FROM auth_token WHERE LOWER(name) = ? AND name <> ? AND revoked_at IS NULL", strings.ToLower(t.Name), t.Name)
+		if otherSpelling != "" {
+			return problem.Conflict.Errorf("there is a token named %s, and %s would be a different actor: use the same spelling, or another name", otherSpelling, t.Name)
 		}
 		tx.Exec("INSERT INTO auth_token (token_id, secret_hash, name, role_name, created_at, created_by, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
 			t.ID, digest(secret), t.Name, t.Role, t.CreatedAt, t.CreatedBy, t.ExpiresAt)
@@ -123,12 +123,12 @@ func (s Tokens) Revoke(ctx context.Context, idOrName string) (revoked TokenList,
 		return nil
 	})
 	if err == nil {
-		time.Sleep(trust)
+		time.Sleep(cacheTTL)
 	}
 	return revoked, err
 }
 
-func (a *Authenticator) lookToken(ctx context.Context, secret string) (grant, error) {
+func (a *Authenticator) findToken(ctx context.Context, secret string) (grant, error) {
 	t, found, err := sqldb.One(a.db.Read(ctx), (*Token).fields, selectTokens+" WHERE secret_hash = ?", digest(secret))
 	switch {
 	case err != nil:

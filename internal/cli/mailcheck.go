@@ -32,10 +32,11 @@ type mailCheck struct {
 func mailCheckCommand() *cobra.Command {
 	var m mailCheck
 	cmd := &cobra.Command{
-		Use: "check", Short: "Report dangling rows and damaged mail; changes nothing", Args: cobra.NoArgs, Annotations: map[string]string{checker: "yes"},
-		Long: "Report dangling rows and damaged mail; changes nothing.\n\n" +
+		Use: "check", Short: "Report the rows that James's deletions left behind, and damaged mail; changes nothing", Args: cobra.NoArgs, Annotations: map[string]string{checker: "yes"},
+		Long: "Report dangling rows and damaged mail; changes nothing. A row dangles when no live mailbox leads to it:\n" +
+			"James leaves such rows behind when it deletes mail. Mail is damaged when it is live but lacks some of its content.\n\n" +
 			"Given --cassandra and no --server, it scans by itself. Otherwise the server scans, with its own connection and --blobs,\n" +
-			"and leaves out what its retained deletions cover.\n\nIt exits with 0 if all is well, 1 if it found something, and 2 if it could not look.",
+			"and leaves out the mail that was deleted through Reprieve.\n\nIt exits with 0 if all is well, 1 if it found something, and 2 if the check itself failed.",
 	}
 	remote(cmd, func(c *client, _ []string) (err error) {
 		var r survey.Report
@@ -96,13 +97,13 @@ func printCheck(w io.Writer, r survey.Report) {
 	case r.Clean():
 		say(w, "Nothing dangles, and no mail is damaged.")
 	case len(r.Dangling) > 0:
-		say(w, "To remove what dangles: reprieve mail sweep, and after its purges reprieve mail gc.")
+		say(w, "No live mailbox leads to the dangling rows. To remove them, run reprieve mail sweep. Once its deletions are purged, run reprieve mail gc.")
 	default:
 		say(w, "Nothing dangles. A sweep leaves damaged mail alone.")
 	}
 }
 
-// printSurvey prints what was looked at, and what dangles.
+// printSurvey prints what was scanned, and what dangles.
 func printSurvey(w io.Writer, r survey.Report) {
 	g := newGrid(w)
 	count := func(label string, n int64, explanation string) {
@@ -115,7 +116,7 @@ func printSurvey(w io.Writer, r survey.Report) {
 	g.row("Rows scanned", humanize.Comma(r.RowsScanned))
 	g.row("Live mailboxes", humanize.Comma(r.Mailboxes))
 	g.row("Live messages", humanize.Comma(r.Messages))
-	count("Dead mailboxes", r.DeadMailboxes, "")
+	count("Dead mailboxes", r.DeadMailboxes, " (James deleted them, and left rows behind)")
 	count("Too young to judge", r.Young, " (--min-age is "+r.MinAge.String()+")")
 	count("Retained", r.Retained, " (by the deletions that reprieve list shows)")
 	g.flush()

@@ -56,7 +56,7 @@ func mailSweepCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{
 		Use: "sweep", Short: "Turn what James's own deletions left behind into deletions", Args: cobra.NoArgs,
 		Long: "Turn what James's own deletions left behind into deletions, which are purged when their retention ends.\n\n" +
-			"Until then, a dead mailbox's messages can be rescued: reprieve restore ID --into USER --as NAME",
+			"Until then, you can rescue the messages of a mailbox that James deleted: reprieve restore ID --into USER --as NAME",
 	}, func(c *client, _ []string) error {
 		r, err := follow[sweep.Report](c, "sweep", req)
 		if err != nil {
@@ -122,10 +122,10 @@ func printCollection(w io.Writer, r blobs.Report) {
 	case len(r.Removed)+len(r.Kept) == 0:
 		say(w, "There is nothing to collect.")
 	case r.DryRun:
-		say(w, "Nothing was changed. Of what nothing refers to, a collection now:")
+		say(w, "Nothing was changed. Of the blobs that nothing refers to, a gc now:")
 		printReceipt(w, r.Receipt, "would remove", "would keep")
 	default:
-		say(w, "Of what nothing refers to:")
+		say(w, "Of the blobs that nothing refers to:")
 		printReceipt(w, r.Receipt, "Removed", "Kept")
 	}
 }

@@ -80,7 +80,7 @@ func (d details) stamp(r ledger.Record) time.Time {
 	return r.StepAt
 }
 
-// The keys under which jobs remember what they have begun.
+// The keys of the checkpoints in which jobs record what they have begun.
 const (
 	hideKey    = "hide"
 	restoreKey = "restore"

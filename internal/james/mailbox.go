@@ -69,23 +69,23 @@ func unhideMailboxes(ctx context.Context, s step) error {
 	return s.recount(ctx)
 }
 
-// A comeback is what a restore sets out to bring back, and so what its undoing takes away.
-type comeback struct {
+// A restorePlan is what a restore sets out to bring back, and so what its undoing takes away.
+type restorePlan struct {
 	Mailboxes []store.Mailbox `json:"mailboxes"`
 	Grants    []store.Grant   `json:"grants"`
 	Name      string          `json:"name"`
 	Note      string          `json:"note"`
 }
 
-func (c comeback) ids() []keyspace.ID { return details{Mailboxes: c.Mailboxes}.covered() }
+func (c restorePlan) ids() []keyspace.ID { return details{Mailboxes: c.Mailboxes}.covered() }
 
 func restoreMailboxes(ctx context.Context, s step) error {
-	c, begun, err := load[comeback](ctx, s.job, restoreKey)
+	c, begun, err := load[restorePlan](ctx, s.job, restoreKey)
 	if err != nil {
 		return err
 	}
 	if !begun {
-		if c, err = s.planComeback(ctx); err != nil {
+		if c, err = s.planRestore(ctx); err != nil {
 			return err
 		}
 		if err := save(ctx, s.job, restoreKey, c); err != nil {
@@ -107,7 +107,7 @@ func restoreMailboxes(ctx context.Context, s step) error {
 }
 
 func unrestoreMailboxes(ctx context.Context, s step) error {
-	c, begun, err := load[comeback](ctx, s.job, restoreKey)
+	c, begun, err := load[restorePlan](ctx, s.job, restoreKey)
 	if err != nil || !begun {
 		return err
 	}
@@ -136,8 +136,8 @@ func (s step) as() (string, error) {
 	return req.Name, nil
 }
 
-// planComeback refuses a restore before it has changed anything.
-func (s step) planComeback(ctx context.Context) (c comeback, err error) {
+// planRestore refuses a restore before it has changed anything.
+func (s step) planRestore(ctx context.Context) (c restorePlan, err error) {
 	as, err := s.as()
 	if err != nil {
 		return c, err

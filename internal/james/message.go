@@ -68,7 +68,7 @@ func unhideMessage(ctx context.Context, s step) error {
 		if err != nil {
 			return err
 		}
-		if err := s.store.Place(ctx, c, s.at); err != nil {
+		if err := s.store.Insert(ctx, c, s.at); err != nil {
 			return err
 		}
 	}
@@ -102,9 +102,9 @@ func restoreMessage(ctx context.Context, s step) error {
 		return err
 	}
 	if begun {
-		err = s.placeAgain(ctx, &p)
+		err = s.insertAgain(ctx, &p)
 	} else {
-		err = s.placeFirst(ctx, &p)
+		err = s.insertFirst(ctx, &p)
 	}
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func restoreMessage(ctx context.Context, s step) error {
 	return s.store.Unpin(ctx, s.pinned(), s.at)
 }
 
-func (s step) placeFirst(ctx context.Context, p *placement) error {
+func (s step) insertFirst(ctx context.Context, p *placement) error {
 	box, err := s.destination(ctx)
 	if err != nil {
 		return err
@@ -133,9 +133,9 @@ func (s step) placeFirst(ctx context.Context, p *placement) error {
 	})
 }
 
-// placeAgain resumes after a crash. Clients may have seen higher UIDs since, and
+// insertAgain resumes after a crash. Clients may have seen higher UIDs since, and
 // would never fetch the one that was taken then, unless it is already there.
-func (s step) placeAgain(ctx context.Context, p *placement) error {
+func (s step) insertAgain(ctx context.Context, p *placement) error {
 	_, found, err := s.store.Copy(ctx, p.Mailbox, p.UID)
 	switch {
 	case err != nil:
@@ -143,7 +143,7 @@ func (s step) placeAgain(ctx context.Context, p *placement) error {
 	case found:
 		var c store.Copy
 		if c, err = s.store.Refresh(ctx, p.of(*s.Copy)); err == nil {
-			err = s.store.Place(ctx, c, s.at)
+			err = s.store.Insert(ctx, c, s.at)
 		}
 	default:
 		if err = s.store.Unpin(ctx, p.of(*s.Copy), s.at); err == nil {
@@ -163,7 +163,7 @@ func (s step) place(ctx context.Context, p *placement) (err error) {
 	if err := save(ctx, s.job, restoreKey, *p); err != nil {
 		return err
 	}
-	return s.store.Place(ctx, p.of(*s.Copy), s.at)
+	return s.store.Insert(ctx, p.of(*s.Copy), s.at)
 }
 
 // destination is the mailbox that the restore names, or else the message's own, whatever its name is now.
@@ -208,7 +208,7 @@ func unrestoreMessage(ctx context.Context, s step) error {
 	if errors.Is(err, store.ErrChanged) {
 		// The user has found it and set a flag: it stays, as one more copy.
 		if c, err = s.store.Refresh(ctx, c); err == nil {
-			err = s.store.Place(ctx, c, s.at.Add(time.Microsecond))
+			err = s.store.Insert(ctx, c, s.at.Add(time.Microsecond))
 		}
 	}
 	if err != nil {

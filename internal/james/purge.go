@@ -58,7 +58,7 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 		return ledger.Receipt{}, err
 	}
 	c := cleanup.New(s.Session, cleanup.Options{Job: job, Neighbours: neighbours, BlobNote: m.config.BlobNote, Thorough: d.Erasure != nil})
-	mailboxes, err := m.doomed(ctx, s, c, r, d)
+	mailboxes, err := m.removable(ctx, s, c, r, d)
 	if err == nil {
 		err = c.Mailboxes(ctx, mailboxes...)
 	}
@@ -72,9 +72,10 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 	return c.Receipt(), err
 }
 
-// doomed returns the mailboxes that a purge may remove. James can bring a hidden
-// mailbox back, and it may then have been deleted again, with a later deadline (G5).
-func (m *Mail) doomed(ctx context.Context, s store.Store, c *cleanup.Cleaner, r ledger.Record, d details) ([]cleanup.Mailbox, error) {
+// removable returns the mailboxes that a purge may remove. James can bring a hidden
+// mailbox back, and it may then have been deleted again, with a later deadline.
+// Nothing may be destroyed before its deadline (G5), so that one stays.
+func (m *Mail) removable(ctx context.Context, s store.Store, c *cleanup.Cleaner, r ledger.Record, d details) ([]cleanup.Mailbox, error) {
 	ids := d.covered()
 	if d.Copy != nil {
 		return []cleanup.Mailbox{{ID: d.Pin}}, nil

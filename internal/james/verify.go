@@ -14,7 +14,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
-// Verify finds out whether deleted mail is still all there (G10).
+// Verify reads the keyspace to find out whether deleted mail is still all there.
+// Nothing is called recoverable without such a check (G10).
 func (m mailData) Verify(ctx context.Context, r ledger.Record) error {
 	d, err := detailsOf(r)
 	if err != nil {
@@ -32,15 +33,15 @@ func (m mailData) Verify(ctx context.Context, r ledger.Record) error {
 		return err
 	}
 	for _, box := range d.Mailboxes {
-		if err := lookAtMailbox(ctx, s, box, d.Messages[box.ID]); err != nil {
+		if err := verifyMailbox(ctx, s, box, d.Messages[box.ID]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func lookAtMailbox(ctx context.Context, s store.Store, box store.Mailbox, had int64) error {
-	var listed, hollow int64
+func verifyMailbox(ctx context.Context, s store.Store, box store.Mailbox, had int64) error {
+	var listed, withoutContent int64
 	for page, err := range s.Index(ctx, box.ID, 0) {
 		if err != nil {
 			return err
@@ -52,13 +53,13 @@ func lookAtMailbox(ctx context.Context, s store.Store, box store.Mailbox, had in
 		}
 		for _, id := range ids {
 			if _, found := contents[id]; !found {
-				hollow++
+				withoutContent++
 			}
 		}
 		listed += int64(len(ids))
 	}
-	if hollow > 0 {
-		return problem.Conflict.Errorf("%d of the %d messages in %q have no content: restore with --force to get the rest", hollow, listed, box.Name)
+	if withoutContent > 0 {
+		return problem.Conflict.Errorf("%d of the %d messages in %q have no content: restore with --force to get the rest", withoutContent, listed, box.Name)
 	}
 	// Counters drift, so too few rows prove nothing. James's cleanup takes the counters too.
 	_, counted, err := s.Counters(ctx, box.ID)

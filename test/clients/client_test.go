@@ -113,6 +113,6 @@ func dbtCycle(s session, server *server, prefix string) {
 	}
 	backups := server.deletions("m__dbt_backup")
 	require.Len(s.t, backups, 5)
-	server.run("restore", string(backups[2].ID), "--as", "earlier")
+	server.CLI("restore", string(backups[2].ID), "--as", "earlier")
 	s.gives("SELECT build FROM lake.dbt.earlier", "2")
 }

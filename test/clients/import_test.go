@@ -120,7 +120,7 @@ func pair(t *testing.T, tables ...string) (source, lake *server) {
 func TestImportAgainLosesNoChange(t *testing.T) {
 	source, lake := pair(t, "same", "there", "here", "both", "replaced", "dropped")
 	assert.Equal(t, importer.Counts{Added: 6}, lake.imports(0, source.URL).Tables)
-	lake.run("table", "tag", "db.there", "gold")
+	lake.CLI("table", "tag", "db.there", "gold")
 	source.commit("db", "there", "source")
 	source.commit("db", "both", "source")
 	source.Drop(servertest.TableRoute("db", "replaced"))
@@ -143,7 +143,7 @@ func TestImportAgainLosesNoChange(t *testing.T) {
 	for name, value := range map[string]string{"there": "source", "here": "lake11", "both": "lake"} {
 		assert.Contains(t, lake.get(servertest.TableRoute("db", name)), `"k":"`+value+`"`)
 	}
-	assert.Contains(t, lake.run("table", "show", "db.there"), "gold")
+	assert.Contains(t, lake.CLI("table", "show", "db.there"), "gold")
 }
 
 func TestImportListsItsFailuresAndGoesOn(t *testing.T) {

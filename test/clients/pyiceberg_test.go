@@ -51,12 +51,12 @@ func TestPyIcebergSignsIn(t *testing.T) {
 	s.fails(load(""), "needs a bearer token")
 	s.run("catalog = " + load(`credential="etl:`+admin.NewToken("etl", "writer")+`"`))
 	pyIcebergDropAndRestore(s, admin)
-	assert.Regexp(t, `(?s)DELETED .* etl .*RESTORED .* ops `, admin.run("audit"))
+	assert.Regexp(t, `(?s)DELETED .* etl .*RESTORED .* ops `, admin.CLI("audit"))
 
 	s.run("reader = " + load(`token="`+admin.NewToken("analyst", "reader")+`"`))
 	s.gives(`reader.load_table("sales.orders").scan().count()`, "2")
 	s.fails(`reader.drop_table("sales.orders")`, "ForbiddenError")
-	admin.run("token", "revoke", "etl")
+	admin.CLI("token", "revoke", "etl")
 	s.fails(`catalog.list_namespaces()`, "revoked")
 }
 

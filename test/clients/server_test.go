@@ -38,18 +38,7 @@ func startOnS3(t *testing.T, bucket testserver.S3) *server {
 }
 
 // in returns s for a subtest.
-func (s server) in(t *testing.T) *server {
-	s.t = t
-	return &s
-}
-
-// run runs a command that must succeed, and returns what it printed.
-func (s *server) run(args ...string) string {
-	s.t.Helper()
-	r := s.Try(args...)
-	require.Zero(s.t, r.Status, "reprieve %q: %s", args, r)
-	return r.Stdout
-}
+func (s *server) in(t *testing.T) *server { return &server{s.For(t), t} }
 
 // refusal runs a command that must fail, and returns its error.
 func (s *server) refusal(args ...string) string {
@@ -62,9 +51,7 @@ func (s *server) refusal(args ...string) string {
 // deletions returns the restorable deletions of a name, newest first.
 func (s *server) deletions(name string) []ledger.Record {
 	s.t.Helper()
-	r, err := s.Send(http.MethodGet, "/api/v1/deletions?state=DELETED&name="+url.QueryEscape(name), "")
-	require.NoError(s.t, err)
-	require.Equal(s.t, http.StatusOK, r.Status, r.Body)
+	r := s.Expect(http.StatusOK, http.MethodGet, "/api/v1/deletions?state=DELETED&name="+url.QueryEscape(name), "")
 	return servertest.Decode[struct{ Deletions []ledger.Record }](s.t, r.Body).Deletions
 }
 
@@ -79,13 +66,13 @@ func (s *server) deletion(name string) ledger.Record {
 func (s *server) restore(names ...string) {
 	s.t.Helper()
 	for _, name := range names {
-		s.run("restore", string(s.deletion(name).ID))
+		s.CLI("restore", string(s.deletion(name).ID))
 	}
 }
 
 func (s *server) purge(name string) {
 	s.t.Helper()
-	s.run("purge", "--wait", string(s.deletion(name).ID))
+	s.CLI("purge", "--wait", string(s.deletion(name).ID))
 }
 
 // files returns the files under the folders of the warehouse that match a pattern.

@@ -164,7 +164,7 @@ func sparkDropsFortyTables(s session) {
 	require.NoError(s.t, err)
 	command := strings.Fields(regexp.MustCompile(`(?m)^reprieve restore --by [^#\n]*`).FindString(string(readme)))
 	require.NotEmpty(s.t, command)
-	assert.Contains(s.t, admin.run(append(command[1:], "--yes")...), "Restored 41.")
+	assert.Contains(s.t, admin.CLI(append(command[1:], "--yes")...), "Restored 41.")
 	s.gives("SHOW TABLES IN report.sales", before)
 	s.gives("SELECT a.n, b.n FROM report.sales.t0 a, report.sales.t39 b", "1 2")
 }

@@ -37,7 +37,9 @@ func TestAfterRealJames(t *testing.T) {
 				run("rescue", deletedFolderIsRescued)
 				run("schedule", scheduledSweepCleansAlone)
 			}
-			run("traffic", sweepingDuringTrafficDamagesNothing)
+			run("traffic", func(t *testing.T, r rig, j *jamestest.James) {
+				sweepingDuringTrafficDamagesNothing(t, r, j, !slices.Contains(words, "--dedup=false"))
+			})
 		})
 	}
 }

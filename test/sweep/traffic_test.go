@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,8 +19,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
-// With no age floor, no retention and no generation window, only the second looks protect the mail.
-func sweepingDuringTrafficDamagesNothing(t *testing.T, r rig, j *jamestest.James) {
+// With no age floor, no retention and no generation window, only the check just before each removal protects the mail.
+func sweepingDuringTrafficDamagesNothing(t *testing.T, r rig, j *jamestest.James, deduplicates bool) {
 	rounds := 2
 	if testserver.Full() {
 		rounds = 10
@@ -63,7 +62,7 @@ func sweepingDuringTrafficDamagesNothing(t *testing.T, r rig, j *jamestest.James
 	await(t, "purges and collections that removed something", func() bool {
 		time.Sleep(200 * time.Millisecond)
 		// Without deduplication James deletes blobs itself, and leaves gc none.
-		collected := collections.Load() >= int64(rounds) || strings.Contains(t.Name(), "dedup=false")
+		collected := collections.Load() >= int64(rounds) || !deduplicates
 		return t.Failed() || collected && len(r.deletions("state=PURGED"+began)) >= rounds
 	})
 	stop()

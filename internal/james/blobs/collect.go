@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reprieve-project/reprieve/internal/james/disksort"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/spill"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
@@ -71,8 +71,8 @@ const (
 	cached
 )
 
-// A holding is all that was learnt about one key.
-type holding struct {
+// keyFacts is all that was learnt about one key.
+type keyFacts struct {
 	key     string
 	facts   byte
 	stored  []string // with its sidecar, and the ids that differ only in doubled slashes
@@ -84,7 +84,7 @@ type collection struct {
 	Options
 	store   Store
 	scanner *keyspace.Scanner
-	facts   spill.Sorter
+	facts   disksort.Sorter
 	cutoff  time.Time
 	// newest is the first generation that is kept. It is fixed before references
 	// are read, or a generation that ended meanwhile could gain unseen ones.
@@ -124,7 +124,7 @@ func (c *collection) permitted(ctx context.Context) error {
 }
 
 func (c *collection) read(ctx context.Context) error {
-	var buffer spill.Record
+	var buffer disksort.Record
 	learn := func(key string, fact byte, id string) error {
 		buffer = buffer[:0].Text(Key(key)).Byte(fact).Text(id)
 		c.facts.Add(buffer)
@@ -160,15 +160,15 @@ func (c *collection) read(ctx context.Context) error {
 	return readReferences(neededAgain)
 }
 
-func (c *collection) each(ctx context.Context, visit func(holding) error) error {
-	var h holding
-	err := c.facts.Each(ctx, func(r spill.Record) error {
+func (c *collection) each(ctx context.Context, visit func(keyFacts) error) error {
+	var h keyFacts
+	err := c.facts.Each(ctx, func(r disksort.Record) error {
 		key, fact, id := r.NextText(), r.NextByte(), r.NextText()
 		if key != h.key {
 			if err := visit(h); err != nil {
 				return err
 			}
-			h = holding{key: key}
+			h = keyFacts{key: key}
 		}
 		h.facts |= fact
 		switch {
@@ -190,7 +190,7 @@ func (c *collection) each(ctx context.Context, visit func(holding) error) error 
 func (c *collection) refuseWrongStore(ctx context.Context) error {
 	var example string
 	var unreferenced int
-	err := c.each(ctx, func(h holding) error {
+	err := c.each(ctx, func(h keyFacts) error {
 		switch {
 		case h.facts&referred == 0:
 			unreferenced += len(h.stored)
@@ -217,7 +217,7 @@ func (c *collection) refuseWrongStore(ctx context.Context) error {
 }
 
 func (c *collection) removeAll(ctx context.Context) error {
-	var batch []holding
+	var batch []keyFacts
 	var done int
 	flush := func() error {
 		c.scanner.Step(fmt.Sprintf("collecting (%d blobs so far)", done))
@@ -232,7 +232,7 @@ func (c *collection) removeAll(ctx context.Context) error {
 		done, batch = done+len(batch), nil
 		return group.Wait()
 	}
-	err := c.each(ctx, func(h holding) error {
+	err := c.each(ctx, func(h keyFacts) error {
 		if h.facts == 0 || h.facts&referred != 0 {
 			return nil
 		}
@@ -249,7 +249,7 @@ func (c *collection) removeAll(ctx context.Context) error {
 
 // release removes what is held under a key that nothing refers to. A cached copy
 // is safe to remove at any time, and goes once its blob has gone.
-func (c *collection) release(ctx context.Context, h holding) error {
+func (c *collection) release(ctx context.Context, h keyFacts) error {
 	allGone := true
 	for _, id := range h.stored {
 		gone, err := c.collect(ctx, id)
@@ -272,7 +272,7 @@ func (c *collection) release(ctx context.Context, h holding) error {
 	return nil
 }
 
-// collect looks at a blob just before removing it, and reports whether it is gone.
+// collect checks a blob's age just before removing it, and reports whether it is gone.
 func (c *collection) collect(ctx context.Context, id string) (gone bool, err error) {
 	b, found, err := c.store.stat(ctx, c.scanner.Session, id)
 	if err != nil || !found {

@@ -94,7 +94,7 @@ func (c *Cleaner) release(ctx context.Context, uses []use, leaving map[keyspace.
 	for _, a := range attachments {
 		c.spared[a.Key] = a
 	}
-	return remember(ctx, c.options.Job, attachmentsKey, attachments)
+	return saveCheckpoint(ctx, c.options.Job, attachmentsKey, attachments)
 }
 
 // removal deletes a row that was read with its whole key.
@@ -106,9 +106,9 @@ func removal(table *keyspace.Table, row keyspace.Row) keyspace.Statement {
 	return table.Delete(key)
 }
 
-// lookAgainAtAttachments settles those that were spared, in this run or an earlier one.
-func (c *Cleaner) lookAgainAtAttachments(ctx context.Context) error {
-	earlier, err := recall[Attachment](ctx, c.options.Job, attachmentsKey)
+// recheckAttachments checks again those that this run or an earlier one kept, and removes those now unused.
+func (c *Cleaner) recheckAttachments(ctx context.Context) error {
+	earlier, err := loadCheckpoints[Attachment](ctx, c.options.Job, attachmentsKey)
 	if err != nil {
 		return err
 	}

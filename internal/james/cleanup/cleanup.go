@@ -47,13 +47,13 @@ type Cleaner struct {
 	options Options
 	receipt ledger.Receipt
 
-	// doomed holds the mailboxes that are being removed: their rows protect nothing.
-	doomed map[keyspace.ID]bool
+	// removing holds the mailboxes that are being removed: their rows protect nothing.
+	removing map[keyspace.ID]bool
 	// gone holds the messages and attachments that this run has removed.
 	gone map[keyspace.ID]bool
-	// twins holds the neighbours' rows for the messages in hand.
-	twins map[keyspace.ID][]twin
-	// spared holds the attachments that something else referred to at first sight.
+	// neighbourCopies holds the neighbours' rows for the messages in hand.
+	neighbourCopies map[keyspace.ID][]neighbourCopy
+	// spared holds the attachments that something else referred to when they were first read.
 	spared map[keyspace.ID]Attachment
 	// blobs holds a hash of each blob id that the receipt counts.
 	blobs map[uint64]bool
@@ -64,7 +64,7 @@ type Cleaner struct {
 func New(s *keyspace.Session, o Options) *Cleaner {
 	c := &Cleaner{
 		store: store.New(s), options: o, seed: maphash.MakeSeed(),
-		doomed: map[keyspace.ID]bool{}, gone: map[keyspace.ID]bool{}, spared: map[keyspace.ID]Attachment{}, blobs: map[uint64]bool{},
+		removing: map[keyspace.ID]bool{}, gone: map[keyspace.ID]bool{}, spared: map[keyspace.ID]Attachment{}, blobs: map[uint64]bool{},
 	}
 	if o.Job != nil && o.Job.Record.Receipt != nil {
 		sofar := o.Job.Record.Receipt
@@ -82,7 +82,7 @@ func (c *Cleaner) Receipt() ledger.Receipt {
 		r.Expected = 0
 	}
 	r.Removed, r.Kept, r.Notes = slices.Clone(r.Removed), slices.Clone(r.Kept), slices.Clone(r.Notes)
-	r.Note("James is not told: its search index, JMAP change log and Deleted Messages Vault may still hold the mail.")
+	r.Note("Reprieve does not tell James of a purge: its search index, JMAP change log and Deleted Messages Vault may still hold the mail.")
 	r.Note("Backups, snapshots and SSTables that are not yet compacted may still hold the rows.")
 	return r
 }

@@ -18,13 +18,14 @@ type listing struct {
 // A partition is one mailbox's rows in messageidtable.
 type partition struct {
 	mailbox    keyspace.ID
-	rows, half int64
+	rows, half int64 // half counts the rows that name no message
 	// upTo covers the writes that were listed. A later one must survive the
 	// partition's removal: it is the only way to its message.
 	upTo time.Time
 }
 
-// list reads the mailboxes' indexes and, if strays is set and there may be some, looks for those too.
+// list reads the mailboxes' rows in messageidtable. If strays is set and the counters
+// suggest that some are missing, it also scans for messages that only imapuidtable lists.
 func (c *Cleaner) list(ctx context.Context, mailboxes []Mailbox, strays bool) (found listing, err error) {
 	text := c.store.Layout.Table("messageidtable").Select("uid", "messageid", "threadid")
 	text = "SELECT writetime(modseq) AS written," + text[len("SELECT"):] + " WHERE mailboxid = ?"
@@ -77,7 +78,7 @@ func (c *Cleaner) findStrays(ctx context.Context, found *listing) error {
 		columns += ", threadid"
 	}
 	err := c.store.Scanner(1, nil).Scan(ctx, table, columns, func(row keyspace.Row) error {
-		if c.doomed[row.ID("mailboxid")] {
+		if c.removing[row.ID("mailboxid")] {
 			found.messages = append(found.messages, Message{row.ID("messageid"), row.ID("threadid")})
 		}
 		return nil
@@ -92,7 +93,7 @@ func (c *Cleaner) findStrays(ctx context.Context, found *listing) error {
 	return nil
 }
 
-// removeReferences deletes the doomed mailboxes' rows of imapuidtable. The
+// removeReferences deletes the purged mailboxes' rows of imapuidtable. The
 // partition is not dropped: a COPY may be adding a row of its own to it.
 func (c *Cleaner) removeReferences(ctx context.Context, rows []keyspace.Row) error {
 	at := time.Now()
@@ -114,7 +115,7 @@ func (c *Cleaner) removeReferences(ctx context.Context, rows []keyspace.Row) err
 
 // dropIndexes leaves one tombstone for each mailbox, where James leaves one for each message.
 func (c *Cleaner) dropIndexes(ctx context.Context, found listing) error {
-	if err := c.stillDoomed(ctx); err != nil {
+	if err := c.checkStillDeleted(ctx); err != nil {
 		return err
 	}
 	if !c.planning() {

@@ -25,11 +25,11 @@ type Mailbox struct {
 // Mailboxes removes all that is left of mailboxes that no longer exist. One that
 // does exist is kept. Call it once for a purge, with all its mailboxes.
 func (c *Cleaner) Mailboxes(ctx context.Context, mailboxes ...Mailbox) error {
-	mailboxes, err := c.doom(ctx, mailboxes)
+	mailboxes, err := c.selectForRemoval(ctx, mailboxes)
 	if err != nil {
 		return err
 	}
-	earlier, err := recall[Message](ctx, c.options.Job, messagesKey)
+	earlier, err := loadCheckpoints[Message](ctx, c.options.Job, messagesKey)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (c *Cleaner) Mailboxes(ctx context.Context, mailboxes ...Mailbox) error {
 			return err
 		}
 		earlier = nil
-		if err := c.removeSides(ctx, left); err != nil {
+		if err := c.removeSideRows(ctx, left); err != nil {
 			return err
 		}
 		if left, err = c.leftovers(ctx, left); err != nil {
@@ -49,11 +49,11 @@ func (c *Cleaner) Mailboxes(ctx context.Context, mailboxes ...Mailbox) error {
 	for _, m := range left {
 		c.Keep("mailboxes", "rows are still being written to it, or have timestamps in the future: reprieve mail check lists them", m.ID.String())
 	}
-	return c.lookAgainAtAttachments(ctx)
+	return c.recheckAttachments(ctx)
 }
 
-// doom returns the mailboxes that do not exist.
-func (c *Cleaner) doom(ctx context.Context, mailboxes []Mailbox) (doomed []Mailbox, err error) {
+// selectForRemoval returns the mailboxes that do not exist, and notes that they are being removed.
+func (c *Cleaner) selectForRemoval(ctx context.Context, mailboxes []Mailbox) (selected []Mailbox, err error) {
 	ids := make([]keyspace.ID, len(mailboxes))
 	for i, m := range mailboxes {
 		ids[i] = m.ID
@@ -65,33 +65,33 @@ func (c *Cleaner) doom(ctx context.Context, mailboxes []Mailbox) (doomed []Mailb
 	for _, m := range mailboxes {
 		if _, exists := live[m.ID]; exists {
 			c.Keep("mailboxes", BroughtBack, m.ID.String())
-		} else if !c.doomed[m.ID] {
-			c.doomed[m.ID], doomed = true, append(doomed, m)
+		} else if !c.removing[m.ID] {
+			c.removing[m.ID], selected = true, append(selected, m)
 		}
 	}
-	return doomed, nil
+	return selected, nil
 }
 
-// stillDoomed fails if a rename that was in flight has brought a mailbox back.
+// checkStillDeleted fails if a rename that was in flight has brought a mailbox back.
 // The next run then keeps it.
-func (c *Cleaner) stillDoomed(ctx context.Context) error {
-	live, err := c.store.Live(ctx, slices.Collect(maps.Keys(c.doomed))...)
+func (c *Cleaner) checkStillDeleted(ctx context.Context) error {
+	live, err := c.store.Live(ctx, slices.Collect(maps.Keys(c.removing))...)
 	for id := range live {
 		return problem.Conflict.Errorf("James has brought mailbox %s back during its purge", id)
 	}
 	return err
 }
 
-// removeMessages empties the mailboxes' indexes, and then looks again at every
-// message. Of two purges that share a message, each may first see the other's
-// row; the one that removes its own row last then finds none.
+// removeMessages empties the mailboxes' indexes, and then reads the references to
+// every message again. Two purges that share a message may each keep it at first,
+// for the other's index row. On the second read, the later of them finds no row and removes it.
 func (c *Cleaner) removeMessages(ctx context.Context, mailboxes []Mailbox, earlier []Message, first bool) error {
 	found, err := c.list(ctx, mailboxes, first)
 	if err != nil {
 		return err
 	}
 	all := distinct(slices.Concat(earlier, found.messages))
-	if err := c.findTwins(ctx, all); err != nil {
+	if err := c.findNeighbourCopies(ctx, all); err != nil {
 		return err
 	}
 	start, _ := c.receipt.TotalRemoved(ledger.RowUnit)
@@ -112,7 +112,7 @@ func (c *Cleaner) removeMessages(ctx context.Context, mailboxes []Mailbox, earli
 		return err
 	}
 	for page := range slices.Chunk(all, pageSize) {
-		if err := c.lookAgain(ctx, page); err != nil {
+		if err := c.recheckMessages(ctx, page); err != nil {
 			return err
 		}
 	}
@@ -129,10 +129,10 @@ func distinct(messages []Message) []Message {
 }
 
 func (c *Cleaner) removePage(ctx context.Context, messages []Message) error {
-	if err := c.stillDoomed(ctx); err != nil {
+	if err := c.checkStillDeleted(ctx); err != nil {
 		return err
 	}
-	if err := remember(ctx, c.options.Job, messagesKey, messages); err != nil {
+	if err := saveCheckpoint(ctx, c.options.Job, messagesKey, messages); err != nil {
 		return err
 	}
 	held, own, err := c.references(ctx, messages)
@@ -145,8 +145,9 @@ func (c *Cleaner) removePage(ctx context.Context, messages []Message) error {
 	return c.removeReferences(ctx, own)
 }
 
-// lookAgain reads what is there now, and so is also what the receipt rests on (G10).
-func (c *Cleaner) lookAgain(ctx context.Context, messages []Message) error {
+// recheckMessages reads the references to the messages again, and removes those that have none.
+// The receipt rests on this read: it says "removed" or "kept" only of what was checked (G10).
+func (c *Cleaner) recheckMessages(ctx context.Context, messages []Message) error {
 	held, own, err := c.references(ctx, messages)
 	if err != nil {
 		return err
@@ -157,7 +158,7 @@ func (c *Cleaner) lookAgain(ctx context.Context, messages []Message) error {
 	if err := c.removeReferences(ctx, own); err != nil {
 		return err
 	}
-	// A content row is the last of its message that this run has removed.
+	// A message's content row is removed last, so while that remains the message is not gone.
 	remaining, err := c.store.Contents(ctx, idsOf(held.without(messages)))
 	if err != nil {
 		return err
@@ -169,5 +170,5 @@ func (c *Cleaner) lookAgain(ctx context.Context, messages []Message) error {
 	for id := range remaining {
 		delete(c.gone, id)
 	}
-	return c.settle(ctx, messages, held)
+	return c.removeOrExplain(ctx, messages, held)
 }

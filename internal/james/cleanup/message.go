@@ -26,7 +26,7 @@ func idsOf(messages []Message) []keyspace.ID {
 // Messages removes those of the messages that are in no mailbox, with their
 // attachments, previews and thread rows.
 func (c *Cleaner) Messages(ctx context.Context, messages ...Message) error {
-	if err := c.findTwins(ctx, messages); err != nil {
+	if err := c.findNeighbourCopies(ctx, messages); err != nil {
 		return err
 	}
 	for page := range slices.Chunk(messages, pageSize) {
@@ -34,15 +34,15 @@ func (c *Cleaner) Messages(ctx context.Context, messages ...Message) error {
 		if err != nil {
 			return err
 		}
-		if err := c.settle(ctx, page, held); err != nil {
+		if err := c.removeOrExplain(ctx, page, held); err != nil {
 			return err
 		}
 	}
-	return c.lookAgainAtAttachments(ctx)
+	return c.recheckAttachments(ctx)
 }
 
-// settle has the last word on messages: it removes each, or says why it stays.
-func (c *Cleaner) settle(ctx context.Context, messages []Message, held holders) error {
+// removeOrExplain removes each of the messages, or says in the receipt why it stays.
+func (c *Cleaner) removeOrExplain(ctx context.Context, messages []Message, held holders) error {
 	if err := c.explain(ctx, messages, held); err != nil {
 		return err
 	}

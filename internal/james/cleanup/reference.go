@@ -9,11 +9,11 @@ import (
 
 const (
 	inLiveMailbox = "it is also in a live mailbox"
-	inDeadMailbox = "another deletion has it too, and it goes with that one's purge; if James made that deletion, with reprieve mail sweep"
+	inDeadMailbox = "another deletion has it too, and that one's purge removes it; if James made that deletion, run reprieve mail sweep"
 )
 
-// A twin is a message's row in a neighbour's index.
-type twin struct {
+// A neighbourCopy is a message's row in the index of one of [Options.Neighbours].
+type neighbourCopy struct {
 	mailbox keyspace.ID
 	uid     int64
 }
@@ -26,16 +26,16 @@ func (h holders) without(messages []Message) []Message {
 	return slices.DeleteFunc(slices.Clone(messages), func(m Message) bool { return len(h[m.ID]) > 0 })
 }
 
-// findTwins reads the neighbours' indexes. When James expunges one of two
+// findNeighbourCopies reads the neighbours' indexes. When James expunges one of two
 // copies in a mailbox, it removes the rows of both from imapuidtable.
-func (c *Cleaner) findTwins(ctx context.Context, messages []Message) error {
-	c.twins = map[keyspace.ID][]twin{}
+func (c *Cleaner) findNeighbourCopies(ctx context.Context, messages []Message) error {
+	c.neighbourCopies = map[keyspace.ID][]neighbourCopy{}
 	wanted := make(map[keyspace.ID]bool, len(messages))
 	for _, m := range messages {
 		wanted[m.ID] = true
 	}
 	for _, mailbox := range c.options.Neighbours {
-		if c.doomed[mailbox] || len(messages) == 0 {
+		if c.removing[mailbox] || len(messages) == 0 {
 			continue
 		}
 		for page, err := range c.store.Index(ctx, mailbox, 0) {
@@ -44,7 +44,7 @@ func (c *Cleaner) findTwins(ctx context.Context, messages []Message) error {
 			}
 			for _, row := range page {
 				if id := row.ID("messageid"); wanted[id] {
-					c.twins[id] = append(c.twins[id], twin{mailbox, row.Int("uid")})
+					c.neighbourCopies[id] = append(c.neighbourCopies[id], neighbourCopy{mailbox, row.Int("uid")})
 				}
 			}
 		}
@@ -52,7 +52,7 @@ func (c *Cleaner) findTwins(ctx context.Context, messages []Message) error {
 	return nil
 }
 
-// references returns who else holds the messages now, and the doomed mailboxes'
+// references returns who else holds the messages now, and the purged mailboxes'
 // own rows in imapuidtable.
 func (c *Cleaner) references(ctx context.Context, messages []Message) (held holders, own []keyspace.Row, err error) {
 	rows, err := c.store.Gather(ctx, keyspace.In(
@@ -62,19 +62,19 @@ func (c *Cleaner) references(ctx context.Context, messages []Message) (held hold
 	}
 	held = holders{}
 	for _, row := range rows {
-		if mailbox := row.ID("mailboxid"); c.doomed[mailbox] {
+		if mailbox := row.ID("mailboxid"); c.removing[mailbox] {
 			own = append(own, row)
 		} else {
 			held[row.ID("messageid")] = append(held[row.ID("messageid")], mailbox)
 		}
 	}
-	var looks []keyspace.Statement
+	var queries []keyspace.Statement
 	for _, m := range held.without(messages) {
-		for _, t := range c.twins[m.ID] {
-			looks = append(looks, keyspace.CQL("SELECT messageid, mailboxid FROM messageidtable WHERE mailboxid = ? AND uid = ?", t.mailbox, t.uid))
+		for _, t := range c.neighbourCopies[m.ID] {
+			queries = append(queries, keyspace.CQL("SELECT messageid, mailboxid FROM messageidtable WHERE mailboxid = ? AND uid = ?", t.mailbox, t.uid))
 		}
 	}
-	rows, err = c.store.Gather(ctx, looks)
+	rows, err = c.store.Gather(ctx, queries)
 	for _, row := range rows {
 		held[row.ID("messageid")] = append(held[row.ID("messageid")], row.ID("mailboxid"))
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 )
 
-// removeSides removes the mailboxes' rows from every table but the indexes.
-func (c *Cleaner) removeSides(ctx context.Context, mailboxes []Mailbox) error {
+// removeSideRows removes the mailboxes' rows from every table but the indexes.
+func (c *Cleaner) removeSideRows(ctx context.Context, mailboxes []Mailbox) error {
 	for _, table := range c.store.Layout.Owned(keyspace.Mailbox) {
 		switch {
 		case table.Role == keyspace.Index, table.Role == keyspace.Identity:
@@ -96,7 +96,7 @@ func (c *Cleaner) removePaths(ctx context.Context, mailboxes []Mailbox) error {
 			return err
 		}
 		for _, p := range paths {
-			if !c.doomed[p.Mailbox] {
+			if !c.removing[p.Mailbox] {
 				continue
 			}
 			if err := c.write(ctx, p.Removal()); err != nil {
@@ -113,14 +113,14 @@ func (c *Cleaner) leftovers(ctx context.Context, mailboxes []Mailbox) ([]Mailbox
 	if c.planning() {
 		return nil, nil
 	}
-	var looks []keyspace.Statement
+	var queries []keyspace.Statement
 	for _, table := range c.store.Layout.Owned(keyspace.Mailbox) {
 		if table.Reach == keyspace.ByKey {
 			text := "SELECT " + table.Column + " AS owner FROM " + table.Table + " WHERE " + table.Column + " IN ? PER PARTITION LIMIT 1"
-			looks = append(looks, keyspace.In(text, keysOf(table, mailboxes))...)
+			queries = append(queries, keyspace.In(text, keysOf(table, mailboxes))...)
 		}
 	}
-	rows, err := c.store.Gather(ctx, looks)
+	rows, err := c.store.Gather(ctx, queries)
 	return slices.DeleteFunc(slices.Clone(mailboxes), func(m Mailbox) bool {
 		return !slices.ContainsFunc(rows, func(row keyspace.Row) bool { return row.ID("owner") == m.ID })
 	}), err

@@ -210,8 +210,8 @@ func (c *Cluster) driverConfig() *gocql.ClusterConfig {
 	config.Consistency, config.SerialConsistency = c.level, c.serial
 	config.ConnectTimeout, config.Timeout, config.ReconnectInterval = connectTimeout, statementTimeout, reconnectEvery
 	config.Metadata.CacheMode = gocql.KeyspaceOnly
-	// The driver would hold each statement back for company, which a chain of
-	// dependent statements pays for at every link.
+	// By default the driver delays each statement, to send it together with others.
+	// Statements that depend on each other would each pay that delay.
 	config.WriteCoalesceWaitTime = 0
 	// SELECT * must notice a column that an upgrade has added.
 	config.DisableSkipMetadata = true

@@ -97,8 +97,8 @@ func (t *Table) Insert(values map[string]any) Statement {
 			columns, bound = append(columns, column), append(bound, values[column])
 		}
 	}
-	marks := strings.TrimSuffix(strings.Repeat("?, ", len(columns)), ", ")
-	return CQL("INSERT INTO "+t.Table+" ("+strings.Join(columns, ", ")+") VALUES ("+marks+")", bound...)
+	placeholders := strings.TrimSuffix(strings.Repeat("?, ", len(columns)), ", ")
+	return CQL("INSERT INTO "+t.Table+" ("+strings.Join(columns, ", ")+") VALUES ("+placeholders+")", bound...)
 }
 
 // Get reads the row whose primary key is among the values.

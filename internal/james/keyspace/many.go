@@ -16,7 +16,7 @@ const (
 	sendersAtMax = 16
 )
 
-// In returns the statements that apply CQL to many partitions. The first marker
+// In returns the statements that apply CQL to many partitions. The first placeholder
 // of the text is "IN ?", which takes the keys; the values are for the others.
 func In[Key Cell | ID | string](text string, keys []Key, values ...any) []Statement {
 	var statements []Statement

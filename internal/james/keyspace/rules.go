@@ -27,7 +27,7 @@ const (
 	ByLookup              // the partitions are listed in the message's row of the table Rule.Lookup
 )
 
-// A Role marks the tables that do one job in different releases.
+// A Role groups the tables that do one job in different releases.
 type Role int
 
 // The roles.
@@ -73,7 +73,8 @@ var (
 
 // rules covers every table of James 3.5 to 3.9. Within an owner they are in
 // the order of removal: a table comes before the one through which it is
-// reached (G6). Within a role, newer tables come later.
+// reached, so that after a failure the rest can still be found (G6). Within a role,
+// newer tables come later.
 var rules = []Rule{
 	{Table: "attachment", Key: "id;", Owner: Attachment, Column: "id", Role: Content, Size: "size"},
 	{Table: "attachmentv2", Key: "idasuuid;", Owner: Attachment, Column: "idasuuid", Role: Content,
@@ -165,5 +166,6 @@ var required = [][]string{
 }
 
 // MarkTable is the one table that Reprieve adds to the keyspace. It holds the
-// ledger's mark (G11), and the short leases under which counters are changed.
+// ledger's mark, by which a stale copy of the ledger knows to destroy nothing (G11),
+// and the short leases under which counters are changed.
 const MarkTable = "reprieve_mark"

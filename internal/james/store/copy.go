@@ -120,8 +120,8 @@ func (s Store) Unpin(ctx context.Context, c Copy, at time.Time) error {
 	return nil
 }
 
-// Place puts a copy in its mailbox. Counters and quota are the caller's to change.
-func (s Store) Place(ctx context.Context, c Copy, at time.Time) error {
+// Insert puts a copy in its mailbox. Counters and quota are the caller's to change.
+func (s Store) Insert(ctx context.Context, c Copy, at time.Time) error {
 	if err := s.Pin(ctx, c, at); err != nil {
 		return err
 	}
@@ -141,12 +141,12 @@ func (s Store) Place(ctx context.Context, c Copy, at time.Time) error {
 // Remove takes a copy out of its mailbox. Counters and quota are the caller's to
 // change. If James has changed its flags since at, the error is [ErrChanged].
 func (s Store) Remove(ctx context.Context, c Copy, at time.Time) error {
-	twins, err := s.All(ctx, keyspace.CQL("SELECT uid FROM imapuidtable WHERE messageid = ? AND mailboxid = ?", c.Message, c.Mailbox))
+	uids, err := s.All(ctx, keyspace.CQL("SELECT uid FROM imapuidtable WHERE messageid = ? AND mailboxid = ?", c.Message, c.Mailbox))
 	if err != nil {
 		return err
 	}
-	alone := !slices.ContainsFunc(twins, func(row keyspace.Row) bool { return row.Int("uid") != c.UID })
-	var writes, looks []keyspace.Statement
+	alone := !slices.ContainsFunc(uids, func(row keyspace.Row) bool { return row.Int("uid") != c.UID })
+	var writes, queries []keyspace.Statement
 	for _, table := range s.Layout.Owned(keyspace.Mailbox, keyspace.View) {
 		if !table.Has("messageid") || alone && slices.Contains(c.Views, table.Table) {
 			writes = append(writes, table.Delete(c.row()))
@@ -159,9 +159,9 @@ func (s Store) Remove(ctx context.Context, c Copy, at time.Time) error {
 		return err
 	}
 	for _, table := range s.Layout.Owned(keyspace.Mailbox, keyspace.Index) {
-		looks = append(looks, table.Get(c.row()))
+		queries = append(queries, table.Get(c.row()))
 	}
-	left, err := s.Gather(ctx, looks)
+	left, err := s.Gather(ctx, queries)
 	if err == nil && len(left) > 0 {
 		return ErrChanged.Errorf("the flags of message %d were changed through James meanwhile: try again", c.UID)
 	}

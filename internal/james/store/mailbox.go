@@ -118,7 +118,7 @@ func (s Store) Unlink(ctx context.Context, user string, ids []keyspace.ID, at ti
 	if err := s.ExecAll(ctx, keyspace.At(at, keyspace.In("DELETE FROM mailbox WHERE id IN ?", ids))); err != nil {
 		return err
 	}
-	// A read repair that saw the row can put its name back, so look until none is left.
+	// A read repair that saw the row can put its name back, so read the names again until none is left.
 	for range 5 {
 		paths, err := s.Paths(ctx, user)
 		if err != nil {

@@ -97,7 +97,8 @@ func (s Store) Release(ctx context.Context, holder, user string) error {
 	return err
 }
 
-// leaseKey is too short to tell whose counters they were. Users who share one merely take turns.
+// leaseKey is a hash too short to identify a user, so an erasure leaves no trace in it.
+// Users whose hashes collide only wait for each other.
 func leaseKey(user string) string {
 	sum := sha256.Sum256([]byte(user))
 	return "counters " + hex.EncodeToString(sum[:2])

@@ -4,16 +4,16 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/reprieve-project/reprieve/internal/james/disksort"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
 const (
-	// maxRows bounds the addresses that one leftover carries. The rows beyond it
+	// maxRows bounds the rows' keys that one leftover carries. The rows beyond it
 	// are found again by the survey after its purge.
 	maxRows = 20_000
-	// lookBatch is about how many addresses are held for a round of second looks.
-	lookBatch = 1000
+	// recheckBatch is about how many rows' keys are gathered before they are read again.
+	recheckBatch = 1000
 )
 
 // confirmLeftovers assembles the leftovers, and reports those that still dangle.
@@ -21,15 +21,15 @@ func (s *survey) confirmLeftovers(ctx context.Context) error {
 	var batch []Leftover
 	var held, done int
 	flush := func() error {
-		s.scanner.Step(fmt.Sprintf("looking again (%d leftovers so far)", done))
+		s.scanner.Step(fmt.Sprintf("confirming (%d leftovers so far)", done))
 		err := s.confirm(ctx, batch)
 		batch, held, done = nil, 0, done+len(batch)
 		return err
 	}
-	err := s.leftovers.Each(ctx, func(r spill.Record) error {
+	err := s.leftovers.Each(ctx, func(r disksort.Record) error {
 		subject, e := Subject{Kind(r.NextByte()), r.NextID(), r.NextID()}, readEntry(r)
 		if len(batch) == 0 || batch[len(batch)-1].Subject != subject {
-			if held >= lookBatch {
+			if held >= recheckBatch {
 				if err := flush(); err != nil {
 					return err
 				}
@@ -86,14 +86,14 @@ func (s *survey) confirm(ctx context.Context, batch []Leftover) error {
 		return err
 	}
 	confirmed := make([]bool, len(batch))
-	looks := s.secondLooks(ctx)
+	checks := s.rechecks(ctx)
 	for i, l := range batch {
-		looks.Go(func() (err error) {
-			confirmed[i], err = s.remains(looks.ctx, l)
+		checks.Go(func() (err error) {
+			confirmed[i], err = s.remains(checks.ctx, l)
 			return err
 		})
 	}
-	if err := looks.Wait(); err != nil {
+	if err := checks.Wait(); err != nil {
 		return err
 	}
 	for i, l := range batch {
@@ -117,8 +117,8 @@ func (s *survey) remains(ctx context.Context, l Leftover) (bool, error) {
 	}
 	for _, c := range l.Tables {
 		if t := s.scanner.Layout.Table(c.Table); l.Kind == Mailbox && t.Owner == keyspace.Mailbox && t.Reach == keyspace.ByKey {
-			look := keyspace.CQL(t.Select(t.Column)+" WHERE "+t.Column+" = ? LIMIT 1", t.Value(l.ID))
-			if found, err := exists(ctx, s.scanner.Session, look); err != nil || found {
+			query := keyspace.CQL(t.Select(t.Column)+" WHERE "+t.Column+" = ? LIMIT 1", t.Value(l.ID))
+			if found, err := exists(ctx, s.scanner.Session, query); err != nil || found {
 				return found, err
 			}
 		}

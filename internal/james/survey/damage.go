@@ -9,26 +9,26 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
+	"github.com/reprieve-project/reprieve/internal/james/disksort"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
-// secondLooks runs reads by key beside the stage that asks for them.
-type secondLooks struct {
+// rechecks reads findings again by key, concurrently with the stage that made them.
+type rechecks struct {
 	*errgroup.Group
 	ctx context.Context
 }
 
-func (*survey) secondLooks(ctx context.Context) secondLooks {
+func (*survey) rechecks(ctx context.Context) rechecks {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
-	return secondLooks{group, ctx}
+	return rechecks{group, ctx}
 }
 
-func (l secondLooks) wait(stage error) error { return cmp.Or(l.Wait(), stage) }
+func (l rechecks) wait(stage error) error { return cmp.Or(l.Wait(), stage) }
 
-// inspect looks for the content of a live message.
-func (s *survey) inspect(looks secondLooks, p place, entries []entry) {
+// inspect checks that a live message has its content.
+func (s *survey) inspect(checks rechecks, p indexRow, entries []entry) {
 	if s.Blobs == nil {
 		return
 	}
@@ -42,7 +42,7 @@ func (s *survey) inspect(looks secondLooks, p place, entries []entry) {
 		s.needBlobs(p, content.blobs)
 		return
 	}
-	s.confirmDamage(looks, NoContent, p, "", func(ctx context.Context) (bool, error) {
+	s.confirmDamage(checks, NoContent, p, "", func(ctx context.Context) (bool, error) {
 		ids, err := Content(ctx, s.scanner.Session, p.message)
 		return ids != nil, err
 	})
@@ -66,7 +66,7 @@ func Content(ctx context.Context, s *keyspace.Session, message keyspace.ID) (ids
 	return ids, nil
 }
 
-func (s *survey) inspectAttachment(looks secondLooks, p place, a attachment) {
+func (s *survey) inspectAttachment(checks rechecks, p indexRow, a attachment) {
 	if s.Blobs == nil {
 		return
 	}
@@ -76,16 +76,16 @@ func (s *survey) inspectAttachment(looks secondLooks, p place, a attachment) {
 	if a.content || s.expiring {
 		return
 	}
-	s.confirmDamage(looks, NoAttachment, p, a.key.String(), func(ctx context.Context) (bool, error) {
+	s.confirmDamage(checks, NoAttachment, p, a.key.String(), func(ctx context.Context) (bool, error) {
 		return exists(ctx, s.scanner.Session, keyspace.CQL("SELECT idasuuid FROM attachmentv2 WHERE idasuuid = ?", a.key))
 	})
 }
 
 // A blob's records are its key and the pieces that are stored, or else
-// neededBlob, its id and a place.
+// neededBlob, its id and an indexRow.
 const neededBlob = 255
 
-func (s *survey) needBlobs(p place, ids []string) {
+func (s *survey) needBlobs(p indexRow, ids []string) {
 	for _, id := range ids {
 		spelling := id
 		if blobs.Key(id) == id {
@@ -149,10 +149,10 @@ func (s *survey) judgeBlobs(ctx context.Context) error {
 		return err
 	}
 	s.scanner.Step("sorting blobs")
-	looks := s.secondLooks(ctx)
+	checks := s.rechecks(ctx)
 	var current string
 	var pieces blobs.Pieces
-	err = s.blobs.Each(looks.ctx, func(r spill.Record) error {
+	err = s.blobs.Each(checks.ctx, func(r disksort.Record) error {
 		key, kind := r.NextText(), r.NextByte()
 		if key != current {
 			current, pieces = key, 0
@@ -163,19 +163,19 @@ func (s *survey) judgeBlobs(ctx context.Context) error {
 		case empty:
 			return errEmptyStore(s.Blobs)
 		case pieces != blobs.Whole:
-			id, p := cmp.Or(r.NextText(), key), place{r.NextID(), r.NextID(), r.NextInt()}
-			s.confirmDamage(looks, NoBlob, p, id, func(ctx context.Context) (bool, error) { return s.Blobs.Has(ctx, s.scanner.Session, id) })
+			id, p := cmp.Or(r.NextText(), key), indexRow{r.NextID(), r.NextID(), r.NextInt()}
+			s.confirmDamage(checks, NoBlob, p, id, func(ctx context.Context) (bool, error) { return s.Blobs.Has(ctx, s.scanner.Session, id) })
 		}
 		return nil
 	})
-	return looks.wait(err)
+	return checks.wait(err)
 }
 
 // confirmDamage reports a message if something of it is still missing, and its
 // mailbox then still holds it. James removes them in the other order.
-func (s *survey) confirmDamage(looks secondLooks, problem Problem, p place, missing string, present func(context.Context) (bool, error)) {
-	looks.Go(func() error {
-		ctx, session := looks.ctx, s.scanner.Session
+func (s *survey) confirmDamage(checks rechecks, problem Problem, p indexRow, missing string, present func(context.Context) (bool, error)) {
+	checks.Go(func() error {
+		ctx, session := checks.ctx, s.scanner.Session
 		if fine, err := present(ctx); err != nil || fine {
 			return err
 		}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/reprieve-project/reprieve/internal/james/disksort"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
 // A tag says what an entry tells about its key. Entries sort by it.
@@ -21,10 +21,10 @@ const (
 	occupied // it lists a message
 
 	// About a message or an attachment.
-	inLive     // a live mailbox holds it, at the entry's place
+	inLive     // a live mailbox holds it, at the entry's indexRow
 	inKept     // something else that stays holds it
-	unrecorded // the leftover message at the entry's place lists it, and no row of its own says so
-	inLeftover // it goes with the dead mailbox or the orphan message at the entry's place
+	unrecorded // the leftover message at the entry's indexRow lists it, and no row of its own says so
+	inLeftover // it goes with the dead mailbox or the orphan message at the entry's indexRow
 	claims     // the attachment entry.other names this message
 
 	// About a leftover.
@@ -41,7 +41,7 @@ type entry struct {
 	tag   tag
 	table int64
 	young bool
-	place
+	indexRow
 	other keyspace.ID
 	bytes int64
 	key   []string // the row's primary key
@@ -49,13 +49,13 @@ type entry struct {
 	parts []keyspace.ID // the keys of a message's attachments
 }
 
-// A place is a message's row in a mailbox.
-type place struct {
+// An indexRow is a message's row in a mailbox.
+type indexRow struct {
 	mailbox, message keyspace.ID
 	uid              int64
 }
 
-func (e *entry) appendTo(r spill.Record) spill.Record {
+func (e *entry) appendTo(r disksort.Record) disksort.Record {
 	var young byte
 	if e.young {
 		young = 1
@@ -81,8 +81,8 @@ func (e *entry) appendTo(r spill.Record) spill.Record {
 	return r
 }
 
-func readEntry(r spill.Record) entry {
-	e := entry{tag: tag(r.NextByte()), table: r.NextInt(), young: r.NextByte() == 1, place: place{uid: r.NextInt()}, bytes: r.NextInt()}
+func readEntry(r disksort.Record) entry {
+	e := entry{tag: tag(r.NextByte()), table: r.NextInt(), young: r.NextByte() == 1, indexRow: indexRow{uid: r.NextInt()}, bytes: r.NextInt()}
 	for _, id := range [...]*keyspace.ID{&e.mailbox, &e.message, &e.other} {
 		if r.NextByte() == 1 {
 			*id = r.NextID()
@@ -99,7 +99,7 @@ func readEntry(r spill.Record) entry {
 	return e
 }
 
-func (s *survey) add(to *spill.Sorter, id keyspace.ID, e entry) {
+func (s *survey) add(to *disksort.Sorter, id keyspace.ID, e entry) {
 	s.buffer = e.appendTo(s.buffer[:0].ID(id))
 	to.Add(s.buffer)
 }
@@ -131,11 +131,11 @@ func uidKey(uid int64) (key keyspace.ID) {
 
 // groups calls visit with the distinct entries of each key, and then closes the
 // sorter. It suits keys that have few.
-func groups(ctx context.Context, sorter *spill.Sorter, keySize int, visit func(key spill.Record, entries []entry) error) error {
+func groups(ctx context.Context, sorter *disksort.Sorter, keySize int, visit func(key disksort.Record, entries []entry) error) error {
 	defer sorter.Close()
-	var last spill.Record
+	var last disksort.Record
 	var entries []entry
-	err := sorter.Each(ctx, func(r spill.Record) error {
+	err := sorter.Each(ctx, func(r disksort.Record) error {
 		if bytes.Equal(r, last) {
 			return nil
 		}

@@ -87,7 +87,7 @@ func (r Row) Read(ctx context.Context, s *keyspace.Session) (keyspace.Row, bool,
 	return s.One(ctx, st)
 }
 
-// Dangles looks, by key, whether the leftover is still of no use to anything.
+// Dangles reads by key, and reports whether there is still nothing that refers to the leftover.
 func (l Leftover) Dangles(ctx context.Context, s *keyspace.Session) (bool, error) {
 	var used bool
 	var err error

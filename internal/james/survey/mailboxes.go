@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/reprieve-project/reprieve/internal/james/disksort"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
 // judgeMailboxes gives each mailbox a fate, which it passes on to its messages.
@@ -14,7 +14,7 @@ func (s *survey) judgeMailboxes(ctx context.Context) error {
 	s.scanner.Step("sorting mailboxes")
 	var current keyspace.ID
 	var fate tag
-	return groups(ctx, &s.mailboxes, sectionKeySize, func(key spill.Record, entries []entry) error {
+	return groups(ctx, &s.mailboxes, sectionKeySize, func(key disksort.Record, entries []entry) error {
 		mailbox, section, within := keyspace.ID(key.NextID()), Kind(key.NextByte()), keyspace.ID(key.NextID())
 		if mailbox != current {
 			var about []entry
@@ -29,7 +29,7 @@ func (s *survey) judgeMailboxes(ctx context.Context) error {
 		}
 		for _, e := range entries {
 			if s.is(e, keyspace.Index) && e.message != (keyspace.ID{}) {
-				s.add(&s.messages, e.message, entry{tag: fate, place: place{mailbox: mailbox, uid: e.uid}, other: e.other})
+				s.add(&s.messages, e.message, entry{tag: fate, indexRow: indexRow{mailbox: mailbox, uid: e.uid}, other: e.other})
 			}
 		}
 		switch {
@@ -89,7 +89,7 @@ func (s *survey) leaveMailboxRows(mailbox keyspace.ID, entries []entry) {
 		}
 		t, left := s.tables[e.table], entry{tag: counted, table: e.table}
 		switch {
-		case t.Table == byMessage && !s.twinned(e, entries):
+		case t.Table == byMessage && !s.inBothIndexes(e, entries):
 			e.mailbox = mailbox
 			left.tag, left.key = stray, s.indexKey(e)
 		case t.Reach == keyspace.ByACL && hasACL:
@@ -103,8 +103,8 @@ func (s *survey) leaveMailboxRows(mailbox keyspace.ID, entries []entry) {
 	}
 }
 
-// twinned reports whether the other index table agrees with a row.
-func (s *survey) twinned(e entry, entries []entry) bool {
+// inBothIndexes reports whether the other index table agrees with a row.
+func (s *survey) inBothIndexes(e entry, entries []entry) bool {
 	return slices.ContainsFunc(entries, func(o entry) bool { return s.is(o, keyspace.Index) && o.table != e.table && o.message == e.message })
 }
 
@@ -125,7 +125,7 @@ func (s *survey) judgeViews(subject Subject, entries []entry) {
 		young = young || e.young
 		if s.is(e, keyspace.Index) && e.message != (keyspace.ID{}) {
 			held = true
-			if !e.young && !s.twinned(e, entries) {
+			if !e.young && !s.inBothIndexes(e, entries) {
 				s.report.oneSided++
 			}
 		}

@@ -4,16 +4,16 @@ import (
 	"context"
 	"slices"
 
+	"github.com/reprieve-project/reprieve/internal/james/disksort"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
 // judgeMessages keeps each message that a row of either index table holds for a
 // mailbox that stays. The others go with a dead mailbox, or alone.
 func (s *survey) judgeMessages(ctx context.Context) error {
 	s.scanner.Step("sorting messages")
-	looks := s.secondLooks(ctx)
-	err := groups(looks.ctx, &s.messages, len(keyspace.ID{}), func(key spill.Record, entries []entry) error {
+	checks := s.rechecks(ctx)
+	err := groups(checks.ctx, &s.messages, len(keyspace.ID{}), func(key disksort.Record, entries []entry) error {
 		message := keyspace.ID(key.NextID())
 		var live, dead *entry
 		young := message.Time().After(s.cutoff)
@@ -33,24 +33,24 @@ func (s *survey) judgeMessages(ctx context.Context) error {
 		switch {
 		case live != nil:
 			s.report.Messages++
-			s.keepAttachments(entries, entry{tag: inLive, place: live.place})
-			s.inspect(looks, live.place, entries)
+			s.keepAttachments(entries, entry{tag: inLive, indexRow: live.indexRow})
+			s.inspect(checks, live.indexRow, entries)
 		case has(entries, inKept):
 			s.keepAttachments(entries, entry{tag: inKept})
 		case has(entries, covered):
 			s.report.Retained++
 			s.keepAttachments(entries, entry{tag: inKept})
 		case dead != nil:
-			s.leaveMessage(place{mailbox: dead.mailbox, message: message}, entries)
+			s.leaveMessage(indexRow{mailbox: dead.mailbox, message: message}, entries)
 		case young:
 			s.report.Young++
 			s.keepAttachments(entries, entry{tag: inKept})
 		default:
-			s.leaveMessage(place{message: message}, entries)
+			s.leaveMessage(indexRow{message: message}, entries)
 		}
 		return nil
 	})
-	return looks.wait(err)
+	return checks.wait(err)
 }
 
 // introduce tells each dead mailbox that holds a message about the others that do.
@@ -94,19 +94,19 @@ func parts(entries []entry) (keys []keyspace.ID) {
 }
 
 // leftoverOf returns what a dangling message goes with.
-func leftoverOf(p place) Subject {
+func leftoverOf(p indexRow) Subject {
 	if p.mailbox != (keyspace.ID{}) {
 		return Subject{Kind: Mailbox, ID: p.mailbox}
 	}
 	return Subject{Kind: Message, ID: p.message}
 }
 
-func (s *survey) leaveMessage(p place, entries []entry) {
+func (s *survey) leaveMessage(p indexRow, entries []entry) {
 	subject, listed := leftoverOf(p), parts(entries)
 	for _, part := range listed {
-		s.add(&s.attachments, part, entry{tag: inLeftover, place: p})
+		s.add(&s.attachments, part, entry{tag: inLeftover, indexRow: p})
 		if !slices.ContainsFunc(entries, func(e entry) bool { return e.other == part && (e.tag == claims || s.is(e, keyspace.Reference)) }) {
-			s.add(&s.attachments, part, entry{tag: unrecorded, place: p})
+			s.add(&s.attachments, part, entry{tag: unrecorded, indexRow: p})
 		}
 	}
 	sized := false
@@ -164,9 +164,9 @@ type attachment struct {
 func (s *survey) judgeAttachments(ctx context.Context) error {
 	s.scanner.Step("sorting attachments")
 	defer s.attachments.Close()
-	looks := s.secondLooks(ctx)
+	checks := s.rechecks(ctx)
 	var a attachment
-	err := s.attachments.Each(looks.ctx, func(r spill.Record) error {
+	err := s.attachments.Each(checks.ctx, func(r disksort.Record) error {
 		key, e := keyspace.ID(r.NextID()), readEntry(r)
 		if key != a.key {
 			s.leaveAttachment(a)
@@ -180,15 +180,15 @@ func (s *survey) judgeAttachments(ctx context.Context) error {
 			a.covered = true
 		case unrecorded:
 			if len(a.unseen) < 2 {
-				a.unseen = appendNew(a.unseen, leftoverOf(e.place))
+				a.unseen = appendNew(a.unseen, leftoverOf(e.indexRow))
 			}
 		case inLeftover:
-			a.goesWith = leftoverOf(e.place)
+			a.goesWith = leftoverOf(e.indexRow)
 			if a.kept || slices.ContainsFunc(a.unseen, func(other Subject) bool { return other != a.goesWith }) {
 				s.addToLeftover(a.goesWith, entry{tag: shared, other: key})
 			}
 		case inLive:
-			s.inspectAttachment(looks, e.place, a)
+			s.inspectAttachment(checks, e.indexRow, a)
 			fallthrough
 		default:
 			a.kept = true
@@ -196,7 +196,7 @@ func (s *survey) judgeAttachments(ctx context.Context) error {
 		return nil
 	})
 	s.leaveAttachment(a)
-	return looks.wait(err)
+	return checks.wait(err)
 }
 
 func (s *survey) leaveAttachment(a attachment) {

@@ -22,7 +22,7 @@ func (s *survey) read(ctx context.Context) error {
 		key, columns := t.PrimaryKey(), selection(t)
 		err := s.scanner.Scan(ctx, t, columns, func(row keyspace.Row) error {
 			e := entry{tag: stored, table: int64(i), bytes: row.Int(t.Size), young: time.UnixMicro(row.Int("written")).After(s.cutoff)}
-			if t.Role != keyspace.Index { // whose key is its place
+			if t.Role != keyspace.Index { // whose key is its indexRow
 				for _, column := range key {
 					e.key = append(e.key, row.Text(column))
 				}

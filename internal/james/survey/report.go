@@ -105,7 +105,7 @@ func newReport(s *keyspace.Session, o Options) Report {
 		r.BlobStore = o.Blobs.String()
 	}
 	if o.Covered == nil {
-		r.Notes = append(r.Notes, "With no server, this check cannot tell Reprieve's retained deletions from dangling rows: give --server to leave them out.")
+		r.Notes = append(r.Notes, "With no server, this check cannot tell Reprieve's retained deletions (mail that can still be restored) from rows that James left behind. Give --server to leave them out.")
 	}
 	if unknown := s.Layout.Unknown; len(unknown) > 0 {
 		r.Notes = append(r.Notes, "These tables are not James's, and were not read: "+strings.Join(unknown, ", ")+".")
@@ -134,7 +134,7 @@ func (r *Report) damage(p Problem, example Example) {
 func (r *Report) finish(scanned int64) {
 	r.RowsScanned = scanned
 	if r.nameless > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("Mailboxes with no path: %d. They count as live; James's mailbox task SolveInconsistencies names them again.", r.nameless))
+		r.Notes = append(r.Notes, fmt.Sprintf("Mailboxes that have no name (no row in James's mailboxpath tables): %d. They count as live; James's mailbox task SolveInconsistencies names them again.", r.nameless))
 	}
 	if r.oneSided > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("Messages that only one of the two index tables lists: %d. They count as live.", r.oneSided))

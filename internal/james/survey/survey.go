@@ -1,5 +1,5 @@
-// Package survey finds what dangles in James's keyspace, and what is damaged.
-// It changes nothing.
+// Package survey finds the rows of James's keyspace that dangle, which means that
+// no live mailbox leads to them, and the live mail that is damaged. It changes nothing.
 //
 // A survey scans each table once. It then follows references downward, from
 // mailboxes to messages, attachments and blobs, as a chain of sorts on disk:
@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
+	"github.com/reprieve-project/reprieve/internal/james/disksort"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
-	"github.com/reprieve-project/reprieve/internal/james/spill"
 )
 
 // CheckSettle returns an [Options.Settle] that will do where nothing is removed.
@@ -28,7 +28,7 @@ const workers = 8
 type Options struct {
 	// MinAge leaves alone what was created or written more recently.
 	MinAge time.Duration
-	// Settle is the least time between the end of the scan and the second look at
+	// Settle is the least time between the end of the scan and the read that confirms
 	// a leftover. MinAge does not replace it: a COPY can be under way of an old
 	// message that has just been expunged.
 	Settle time.Duration
@@ -36,7 +36,7 @@ type Options struct {
 	// damage is not looked for.
 	Blobs blobs.Store
 	// Covered visits what the ledger's active deletions cover. It is called before
-	// the scan, and again between the scan and the second look. Nil means no ledger.
+	// the scan, and again between the scan and the confirming reads. Nil means no ledger.
 	Covered func(ctx context.Context, visit func(Subject)) error
 	// Found is given each leftover, one at a time and dead mailboxes first.
 	Found    func(context.Context, Leftover) error
@@ -46,16 +46,16 @@ type Options struct {
 type survey struct {
 	Options
 	scanner *keyspace.Scanner
-	tables  []*keyspace.Table // records name a table by its place here
+	tables  []*keyspace.Table // records name a table by its position here
 	cutoff  time.Time
 	scanned time.Time // when the scan ended
 
 	// Each stage reads its own sorter, and adds to those after it.
-	mailboxes, messages, attachments, blobs, leftovers spill.Sorter
-	buffer                                             spill.Record
+	mailboxes, messages, attachments, blobs, leftovers disksort.Sorter
+	buffer                                             disksort.Record
 	expiring                                           bool // attachments have a time to live
 
-	mu     sync.Mutex // guards the report during second looks
+	mu     sync.Mutex // guards the report while findings are read again
 	report Report
 }
 
@@ -72,7 +72,7 @@ func Run(ctx context.Context, session *keyspace.Session, o Options) (Report, err
 		report: newReport(session, o),
 	}
 	defer func() {
-		for _, sorter := range []*spill.Sorter{&s.mailboxes, &s.messages, &s.attachments, &s.blobs, &s.leftovers} {
+		for _, sorter := range []*disksort.Sorter{&s.mailboxes, &s.messages, &s.attachments, &s.blobs, &s.leftovers} {
 			sorter.Close()
 		}
 	}()

@@ -123,7 +123,8 @@ func (p purge) mailbox(ctx context.Context, l survey.Leftover) error {
 		messages = append(messages, survey.Leftover{Subject: survey.Subject{Kind: survey.Message, ID: id}, Rows: rows})
 	}
 	// The deletion holds the addresses of these rows and of what they lead to, so
-	// they may go first (G6). Without its name, the mailbox takes no more mail.
+	// they may go first and still leave nothing unreachable (G6). Without its name,
+	// the mailbox takes no more mail.
 	if err := p.removeRows(ctx, l.ID, own, time.Now()); err != nil {
 		return err
 	}
@@ -139,7 +140,7 @@ func (p purge) mailbox(ctx context.Context, l survey.Leftover) error {
 	return p.loose(ctx, messages)
 }
 
-// loose looks at each leftover again, just before it is removed.
+// loose removes loose rows. Just before each leftover goes, it checks that it still dangles.
 func (p purge) loose(ctx context.Context, leftovers []survey.Leftover) error {
 	// In a plan nothing goes, so cleanup would count these attachments' references a second time.
 	counted := map[string]bool{}
@@ -147,7 +148,7 @@ func (p purge) loose(ctx context.Context, leftovers []survey.Leftover) error {
 		counted[string(l.ID[:])] = l.Kind == survey.Attachment && p.job == nil
 	}
 	for page := range slices.Chunk(leftovers, 100) {
-		looked := time.Now()
+		checkedAt := time.Now()
 		dangles, err := each(ctx, page, func(ctx context.Context, l survey.Leftover) (bool, error) { return l.Dangles(ctx, p.session) })
 		if err != nil {
 			return err
@@ -157,7 +158,7 @@ func (p purge) loose(ctx context.Context, leftovers []survey.Leftover) error {
 		var rows []survey.Row
 		for i, l := range page {
 			switch {
-			case l.Kind == survey.Message: // cleanup looks too, and says why one stays
+			case l.Kind == survey.Message: // cleanup checks too, and says why one stays
 				message := cleanup.Message{ID: l.ID}
 				copy(message.Thread[:], p.givenID(l))
 				messages = append(messages, message)
@@ -172,7 +173,7 @@ func (p purge) loose(ctx context.Context, leftovers []survey.Leftover) error {
 				}
 			}
 		}
-		if err := p.removeRows(ctx, keyspace.ID{}, rows, looked); err != nil {
+		if err := p.removeRows(ctx, keyspace.ID{}, rows, checkedAt); err != nil {
 			return err
 		}
 		if err := p.Messages(ctx, messages...); err != nil {
@@ -196,10 +197,10 @@ func (p purge) givenID(l survey.Leftover) []byte {
 
 // removeRows removes rows as they were when they were seen to dangle. What
 // James has written since then stays.
-func (p purge) removeRows(ctx context.Context, mailbox keyspace.ID, rows []survey.Row, looked time.Time) error {
+func (p purge) removeRows(ctx context.Context, mailbox keyspace.ID, rows []survey.Row, checkedAt time.Time) error {
 	type outcome struct{ found, stays bool }
 	outcomes, err := each(ctx, rows, func(ctx context.Context, row survey.Row) (o outcome, err error) {
-		at := looked
+		at := checkedAt
 		if t := p.session.Layout.Table(row.Table); t != nil && t.Role == keyspace.Path {
 			// A new mailbox may have taken the name.
 			read, _ := row.Statement(p.session.Layout, "SELECT mailboxid, writetime(mailboxid) AS written")
@@ -230,14 +231,14 @@ func (p purge) removeRows(ctx context.Context, mailbox keyspace.ID, rows []surve
 	return err
 }
 
-// each calls f for several items at once, and returns the results in their order.
-func each[T, R any](ctx context.Context, items []T, f func(context.Context, T) (R, error)) ([]R, error) {
-	results := make([]R, len(items))
+// each calls f for several inputs at once, and returns the results in their order.
+func each[T, R any](ctx context.Context, inputs []T, f func(context.Context, T) (R, error)) ([]R, error) {
+	results := make([]R, len(inputs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
-	for i, item := range items {
+	for i, input := range inputs {
 		group.Go(func() (err error) {
-			results[i], err = f(ctx, item)
+			results[i], err = f(ctx, input)
 			return err
 		})
 	}

@@ -19,7 +19,7 @@ import (
 const (
 	// batchSize is how many loose leftovers make one deletion.
 	batchSize = 1000
-	// leftoversKey is the scratch item that holds a deletion's leftovers, as JSON.
+	// leftoversKey names the checkpoint that holds a deletion's leftovers, as JSON.
 	leftoversKey = "sweep/leftovers"
 	batchPrefix  = "batch-"
 	// maxListed bounds the deletions that a report names.
@@ -61,7 +61,8 @@ func (r *recorder) found(ctx context.Context, l survey.Leftover) error {
 	if l.Kind == survey.Mailbox {
 		return r.record(ctx, ledger.Subject{Type: DeadMailboxType, EntityID: l.ID.String(), Path: r.pathOf(l)}, l)
 	}
-	// Cleanup finds most rows again from an id. Those that stay give it the rest of what it needs.
+	// Cleanup finds most rows again from the leftover's id. Only those that it cannot
+	// find, or that give it a thread's or an attachment's id, are recorded.
 	l.Rows = slices.DeleteFunc(l.Rows, func(row survey.Row) bool { return !row.Stray && !givesID(r.layout.Table(row.Table)) })
 	if r.batch = append(r.batch, l); len(r.batch) < batchSize {
 		return nil
@@ -90,7 +91,7 @@ func (r *recorder) pathOf(l survey.Leftover) ledger.Path {
 	return p
 }
 
-var errRival = problem.Conflict.Narrow("another sweep")
+var errConcurrentSweep = problem.Conflict.Narrow("another sweep")
 
 // flush records the batch in hand. Batches are numbered, and each must follow the
 // last that this sweep knows of: two sweeps must not record the same rows, or a
@@ -110,7 +111,7 @@ func (r *recorder) flush(ctx context.Context) error {
 		}
 	}
 	if r.report.Deletions == before {
-		return errRival.Errorf("another sweep has recorded loose rows meanwhile: sweep again once it has ended")
+		return errConcurrentSweep.Errorf("another sweep has recorded loose rows meanwhile: sweep again once it has ended")
 	}
 	r.batch, r.last = nil, r.last+1
 	return nil
@@ -132,7 +133,8 @@ func (r *recorder) record(ctx context.Context, subject ledger.Subject, leftovers
 		r.report.Deletions++
 		return nil
 	}
-	// A stale ledger takes the deletions that it has forgotten for leftovers (G11).
+	// A ledger restored from a backup would take the mail of later deletions for leftovers.
+	// A stale ledger must destroy nothing (G11).
 	if err := r.ledger.MayDestroy(ctx, subject.Type); err != nil {
 		return err
 	}
@@ -160,9 +162,9 @@ func (r *recorder) record(ctx context.Context, subject ledger.Subject, leftovers
 	return nil
 }
 
-// load reads a scratch item. One that does not exist is the zero value.
-func load[T []survey.Leftover | attempt](ctx context.Context, scratch ledger.Checkpoints, key string) (v T, err error) {
-	text, found, err := scratch.Load(ctx, key)
+// load reads a checkpoint. One that does not exist is the zero value.
+func load[T []survey.Leftover | attempt](ctx context.Context, checkpoints ledger.Checkpoints, key string) (v T, err error) {
+	text, found, err := checkpoints.Load(ctx, key)
 	if err == nil && found {
 		err = json.Unmarshal([]byte(text), &v)
 	}

@@ -61,7 +61,8 @@ func (s *Sweeper) openRescue(ctx context.Context, r ledger.Record) (*rescue, err
 
 var errFound = errors.New("a message survives")
 
-// Verify finds out whether there is anything to rescue (G10).
+// Verify reads the dead mailbox to find out whether there is anything to rescue.
+// Nothing is called recoverable without such a check (G10).
 func (s leftoverData) Verify(ctx context.Context, record ledger.Record) error {
 	r, err := s.openRescue(ctx, record)
 	if err != nil {
@@ -178,7 +179,7 @@ func (s *Sweeper) rescue(ctx context.Context, job *ledger.Job) error {
 	at := a.stamp()
 	t, err := r.walk(ctx, func(ctx context.Context, c store.Copy) (bool, error) {
 		c.Mailbox = m.ID
-		if err := r.Place(ctx, c, at); err != nil {
+		if err := r.Insert(ctx, c, at); err != nil {
 			return false, err
 		}
 		// Only now does James's cleanup see a reason to spare the message.
@@ -212,7 +213,7 @@ func (s *Sweeper) rescue(ctx context.Context, job *ledger.Job) error {
 func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) (string, error)) (m store.Mailbox, a attempt, err error) {
 	target := job.Restoration.Path
 	if len(target.Namespace) != 1 || target.Name == job.Record.EntityID {
-		return m, a, problem.Invalid.Errorf("a dead mailbox needs a user and a name: reprieve restore %s --into USER --as NAME", job.Record.ID)
+		return m, a, problem.Invalid.Errorf("the rescue of a mailbox that James deleted needs a user and a name for the new one: reprieve restore %s --into USER --as NAME", job.Record.ID)
 	}
 	if a, err = load[attempt](ctx, job.Checkpoints, attemptKey); err != nil {
 		return m, a, err

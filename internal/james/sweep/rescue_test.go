@@ -81,10 +81,10 @@ func TestEmptyDeadMailboxIsNotCalledRecoverable(t *testing.T) {
 	r.drop("messageid = ?", r.Append(dead, jamestest.Mail{Age: old}).ID, "messagev3")
 	r.Unlink(dead)
 	r.sweep()
-	look, err := r.ledger.Verify(t.Context(), r.deletionOf(dead).ID)
+	verdict, err := r.ledger.Verify(t.Context(), r.deletionOf(dead).ID)
 	require.NoError(t, err)
-	assert.False(t, look.Recoverable)
-	assert.Contains(t, look.Reason, "no message survives")
+	assert.False(t, verdict.Recoverable)
+	assert.Contains(t, verdict.Reason, "no message survives")
 }
 
 func TestFailedRescueIsUndone(t *testing.T) {

@@ -23,7 +23,7 @@ const (
 	Planned   Outcome = "planned"   // it is to be tried
 	Restored  Outcome = "restored"  // it is back
 	Unchanged Outcome = "unchanged" // it is rightly left alone
-	Skipped   Outcome = "skipped"   // it was not tried, and a person has to look
+	Skipped   Outcome = "skipped"   // it was not tried, and a person has to decide
 	Failed    Outcome = "failed"    // it was tried, and is not back
 )
 
@@ -72,7 +72,8 @@ func Plan(chosen []ledger.Record, o Options) []Step {
 		p.addParents()
 	}
 	slices.SortFunc(p.steps, func(a, b *Step) int { return compare(&a.Deletion, &b.Deletion) })
-	// One depth at a time: what is in a namespace that lost to another generation is nobody's rival.
+	// One depth at a time: if a namespace is passed over for another generation of its
+	// name, its tables must not compete for names with those of the chosen one.
 	for rest := p.steps; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rank(&rest[n].Deletion) == rank(&rest[0].Deletion) {

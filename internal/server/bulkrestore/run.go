@@ -10,7 +10,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 )
 
-// parallel is how many tables are restored at once. Each restore looks for its table's files first.
+// parallel is how many tables are restored at once. Each restore first checks that its table's files exist.
 const parallel = 8
 
 // Run tries each planned step, and writes its outcome there. Each restore stands

@@ -41,7 +41,7 @@ func Routes(config Config) []web.Route {
 		{Pattern: "GET /{$}", Role: c.role(apiList), Handle: c.list},
 		{Pattern: "GET " + one, Role: c.role(apiShow), Handle: c.about(c.show)},
 		{Pattern: "GET " + one + "/plan", Role: c.role(apiShow + "/plan"), Handle: c.about(c.plan)},
-		{Pattern: "GET " + one + "/recoverability", Role: c.role(apiShow + "/recoverability"), Handle: c.about(c.look)},
+		{Pattern: "GET " + one + "/recoverability", Role: c.role(apiShow + "/recoverability"), Handle: c.about(c.verify)},
 		{Pattern: "GET " + one + "/purge", Role: c.role(apiChange + "purge"), Handle: c.about(c.confirmPurge)},
 		{Pattern: "GET /console/restore", Role: c.role(apiChange + "restore"), Handle: c.review},
 		{Pattern: "POST /console/restore", Role: c.role(apiChange + "restore"), Handle: c.restoreMany},

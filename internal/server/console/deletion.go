@@ -115,12 +115,12 @@ type verdictView struct {
 	Reason  string
 }
 
-func (c *console) look(w http.ResponseWriter, r *http.Request, e entry) error {
+func (c *console) verify(w http.ResponseWriter, r *http.Request, e entry) error {
 	found, err := c.Ledger.Verify(r.Context(), e.ID)
 	v := verdictView{entry: e, Verdict: badge{"Not recoverable", "bad"}, Reason: found.Reason}
 	switch {
 	case errors.Is(err, problem.Unavailable):
-		v.Verdict, v.Reason = badge{"Unknown", "warn"}, "the data could not be looked at: "+err.Error()
+		v.Verdict, v.Reason = badge{"Unknown", "warn"}, "Reprieve could not check whether its data is still there: "+err.Error()
 	case err != nil:
 		return err
 	case !e.Retained():
@@ -128,7 +128,7 @@ func (c *console) look(w http.ResponseWriter, r *http.Request, e entry) error {
 	case found.Recoverable && found.Reason != "":
 		v.Verdict = badge{"Partly checked", "warn"}
 	case found.Recoverable:
-		v.Verdict, v.Reason = badge{"Recoverable", "good"}, "a look at its data just now found nothing missing"
+		v.Verdict, v.Reason = badge{"Recoverable", "good"}, "Reprieve checked its data just now, and found nothing missing"
 	}
 	return render(c, w, r, http.StatusOK, "verdict", v)
 }

@@ -17,8 +17,8 @@ type entry struct {
 
 func (c *console) entry(r ledger.Record) entry { return entry{r, c.Ledger.Now()} }
 
-// Place returns what is written before the name. A dot is part of a mailbox's or a user's name.
-func (e entry) Place() string {
+// Prefix returns what is written before the name. A dot is part of a mailbox's or a user's name.
+func (e entry) Prefix() string {
 	switch {
 	case len(e.Namespace) == 0:
 		return ""
@@ -42,7 +42,7 @@ func (e entry) RestoredAs() string {
 	if e.Restoration != nil {
 		e.Path = e.Restoration.Path
 	}
-	return e.Place() + e.Label()
+	return e.Prefix() + e.Label()
 }
 
 // Retained reports whether the deletion is at rest, and can be restored, held or purged.
@@ -56,7 +56,7 @@ func (e entry) Due() bool { return e.Retained() && !e.Held() && !e.now.Before(e.
 // A badge is a state in a word or two. Its tone is a class of the style sheet.
 type badge struct{ Text, Tone string }
 
-// Badge never says "recoverable": only a look at the data can (G10).
+// Badge never says "recoverable". That is said only after the data has been checked (G10).
 func (e entry) Badge() badge {
 	switch {
 	case e.Failed():
@@ -90,7 +90,7 @@ func (e entry) PercentLeft() int {
 	return int(100 * max(e.RetentionExpiresAt.Sub(e.now), 0).Seconds() / whole.Seconds())
 }
 
-// Removed returns how many items the purge has removed so far.
+// Removed returns how many files or rows the purge has removed so far.
 func (e entry) Removed() int64 {
 	if e.Receipt == nil {
 		return 0

@@ -37,7 +37,7 @@ func setSession(w http.ResponseWriter, r *http.Request, secret string, length ti
 type signInView struct{ Next, Notice string }
 
 // askToSignIn answers a request that has no good token. The address stays the
-// same, so a link that was pasted into a chat leads to its page after all.
+// same, so a link that was pasted into a chat leads to its page after the sign-in.
 func (c *console) askToSignIn(w http.ResponseWriter, r *http.Request) error {
 	v := signInView{Next: r.URL.RequestURI()}
 	if c.Token(r) != "" {

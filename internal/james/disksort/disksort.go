@@ -1,5 +1,8 @@
-// Package spill sorts more records than fit in memory.
-package spill
+// Package disksort is an external merge sort: it orders more records than fit in memory.
+//
+// It is not lanrat/extsort, which takes twice the CPU time in the same memory, and
+// whose output can be read only once. The blob collector reads it twice.
+package disksort
 
 import (
 	"bufio"

@@ -1,4 +1,4 @@
-package spill
+package disksort
 
 import "encoding/binary"
 
