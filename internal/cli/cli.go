@@ -75,6 +75,7 @@ func Root(version string) *cobra.Command {
 		releaseCommand(),
 		holdCommand(),
 		unholdCommand(),
+		holdsCommand(),
 		extendCommand(),
 		retryCommand(),
 		auditCommand(),

@@ -174,7 +174,7 @@ func deadlineOf(r ledger.Record) string {
 	switch {
 	case r.State != ledger.Deleted:
 		return ""
-	case r.Held():
+	case r.Covered():
 		return "held"
 	case time.Until(r.RetentionExpiresAt) <= 0:
 		return "due"

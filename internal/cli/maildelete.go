@@ -115,6 +115,10 @@ func printErasure(w io.Writer, e james.Erasure) {
 		say(w, "With it goes the earlier deletion %s.", id)
 	}
 	for _, r := range e.Held {
-		say(w, "Kept under a hold (%s): %s %s, deletion %s.", r.HoldReason, r.EntityType, nameOf(r), r.ID)
+		reason := string(r.HoldReason)
+		if !r.Held() && r.HeldBy != nil {
+			reason = r.HeldBy.Reason
+		}
+		say(w, "Kept under a hold (%s): %s %s, deletion %s.", reason, r.EntityType, nameOf(r), r.ID)
 	}
 }

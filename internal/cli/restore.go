@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -42,7 +44,7 @@ func restoreCommand() *cobra.Command {
 		case !one && o.as != "":
 			return errors.New("--as names one deletion: give one id, or use --into")
 		case one && !o.dryRun:
-			return o.restoreOne(c, ids[0])
+			return o.restoreOne(c, ids[0], cmd.ErrOrStderr())
 		}
 		return bulk{c, o, cmd.InOrStdin(), cmd.ErrOrStderr()}.restore(ids, &f)
 	})
@@ -58,7 +60,7 @@ func restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func (o restoreOptions) restoreOne(c *client, typed string) error {
+func (o restoreOptions) restoreOne(c *client, typed string, side io.Writer) error {
 	r, err := get[ledger.Record](c, deletionRoute(typed))
 	if err != nil {
 		return err
@@ -67,6 +69,11 @@ func (o restoreOptions) restoreOne(c *client, typed string) error {
 	if err != nil {
 		return err
 	}
+	if r.State == ledger.Deleted && r.Held() {
+		if err := o.warnOfHold(c, r, side); err != nil {
+			return err
+		}
+	}
 	return report(c, http.MethodPost, deletionRoute(typed)+"/restore", req, func(w io.Writer, done ledger.Record) {
 		if r.State == ledger.Restored {
 			say(w, "Nothing changed: deletion %s was restored %s, as %s.", r.ID, relative(r.EndedAt), restoredPath(r))
@@ -74,6 +81,15 @@ func (o restoreOptions) restoreOne(c *client, typed string) error {
 			printRestored(w, done)
 		}
 	})
+}
+
+// warnOfHold says that a restore ends a hold. It asks only a person at a terminal: a script has named the deletion by its id.
+func (o restoreOptions) warnOfHold(c *client, r ledger.Record, side io.Writer) error {
+	say(side, "Deletion %s is under a hold (%s). Restoring it ends that hold.", r.ID, r.HoldReason)
+	if o.yes || !term.IsTerminal(int(os.Stdin.Fd())) {
+		return nil
+	}
+	return ask(c.ctx, os.Stdin, side, "Restore it, and end the hold", "nothing was restored")
 }
 
 // request returns what the options mean for one deletion.
@@ -121,6 +137,12 @@ func printRestored(w io.Writer, r ledger.Record) {
 	}
 	if id := r.Restoration.Replaced; id != "" {
 		say(w, "What had that name is now deletion %s.", id)
+	}
+	if reason := r.Restoration.EndedHold; reason != "" {
+		say(w, "That ended its hold (%s).", reason)
+	}
+	if n := r.Restoration.HoldsPassedOn; n > 0 {
+		say(w, "Deletions inside it that now have a hold of their own: %d. To see them: reprieve holds", n)
 	}
 	if note := r.Restoration.Note; note != "" {
 		say(w, "%s", note)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -141,25 +140,7 @@ func (b bulk) confirm(steps []bulkrestore.Step, planned int) error {
 	if b.replace {
 		question += ", and drop whatever now has their names"
 	}
-	fmt.Fprint(b.side, question+"? [y/N] ")
-	answered := make(chan string, 1)
-	go func() { // a read of the terminal cannot be interrupted, so it may last until the process ends
-		line, _ := bufio.NewReader(b.in).ReadString('\n') // an error is no answer
-		answered <- line
-	}()
-	var line string
-	select {
-	case line = <-answered:
-	case <-b.ctx.Done():
-	}
-	fmt.Fprintln(b.side)
-	switch answer := strings.ToLower(strings.TrimSpace(line)); {
-	case answer == "y" || answer == "yes":
-		return nil
-	case line == "":
-		return errors.New("nothing was restored: answer the question, or add --yes")
-	}
-	return errors.New("nothing was restored")
+	return ask(b.ctx, b.in, b.side, question, "nothing was restored")
 }
 
 func (b bulk) run(steps []bulkrestore.Step, planned int) {

@@ -22,26 +22,6 @@ func releaseCommand() *cobra.Command {
 	})
 }
 
-func holdCommand() *cobra.Command {
-	var body api.Reason
-	cmd := remote(&cobra.Command{Use: "hold ID --reason TEXT", Short: "Keep a deletion from being purged", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
-		return report(c, http.MethodPost, deletionRoute(args[0])+"/hold", body, func(w io.Writer, r ledger.Record) {
-			say(w, "Nothing purges %s %s until: reprieve unhold %s", r.EntityType, nameOf(r), r.ID)
-		})
-	})
-	cmd.Flags().StringVar(&body.Reason, "reason", "", "the `reason`, for the audit trail")
-	return cmd
-}
-
-func unholdCommand() *cobra.Command {
-	var body api.Reason
-	cmd := remote(&cobra.Command{Use: "unhold ID", Short: "End a hold; an overdue purge then starts", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
-		return report(c, http.MethodPost, deletionRoute(args[0])+"/unhold", body, printDeadline)
-	})
-	cmd.Flags().StringVar(&body.Reason, "reason", "", "a `reason`, for the audit trail")
-	return cmd
-}
-
 func extendCommand() *cobra.Command {
 	var (
 		e     ledger.Extension
@@ -64,6 +44,9 @@ func extendCommand() *cobra.Command {
 
 func printDeadline(w io.Writer, r ledger.Record) {
 	say(w, "The deadline of %s %s is %s.", r.EntityType, nameOf(r), moment(r.RetentionExpiresAt))
+	if r.HeldBy != nil {
+		say(w, "It stays under %s.", r.HeldBy)
+	}
 }
 
 func retryCommand() *cobra.Command {

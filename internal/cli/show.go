@@ -53,6 +53,9 @@ func printStory(w io.Writer, s story) {
 	if s.State == ledger.Deleted {
 		g.row("Deadline", moment(s.RetentionExpiresAt))
 		g.field("Held", string(s.HoldReason))
+		if s.HeldBy != nil {
+			g.row("Held", "under "+s.HeldBy.String())
+		}
 		g.row("Recoverable", s.verdict())
 	}
 	if s.Contents != nil {
@@ -66,6 +69,7 @@ func printStory(w io.Writer, s story) {
 		g.row("Restored as", done.Dotted())
 		g.field("Replaced", string(done.Replaced))
 		g.field("Note", done.Note)
+		g.field("Ended the hold", done.EndedHold)
 	}
 	g.field("Follows", string(s.Follows))
 	g.field("Followed by", string(s.FollowedBy))

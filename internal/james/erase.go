@@ -31,11 +31,13 @@ type erasure struct {
 	// Nameless lists mailboxes of which James has left a name but no row.
 	Nameless []keyspace.ID `json:"nameless,omitempty"`
 	Held     []ledger.ID   `json:"held,omitempty"`
+	// UserHeld says that one of those is a deletion of the whole user, whose subscriptions then stay too.
+	UserHeld bool `json:"user_held,omitempty"`
 }
 
 // Erase deletes a user and purges that deletion now, with all of the user's
 // earlier ones but those under a hold. Their records lose the names in them.
-// After a failure, calling it again finishes the work.
+// After a failure, calling it again finishes the work. A hold on the user refuses it all.
 func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 	result := Erasure{Earlier: []ledger.ID{}, Held: []ledger.Record{}}
 	a, err := m.account(ctx, user)
@@ -44,6 +46,11 @@ func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 	}
 	if err := m.ledger.MayDestroy(ctx, UserType); err != nil {
 		return result, err
+	}
+	if hold, err := m.ledger.HoldAt(m.db.Read(ctx), UserType, pathOf(a.user, wholeUser)); err != nil {
+		return result, err
+	} else if hold != nil {
+		return result, ledger.ErrHeld.Errorf("nothing was erased, because of %s: end that hold first", hold)
 	}
 	d, err := a.everything(ctx)
 	if err != nil {
@@ -79,8 +86,9 @@ func (m *Mail) findEarlier(ctx context.Context, user string, e *erasure, result 
 		switch {
 		case err != nil:
 			return err
-		case r.Held():
+		case r.Covered():
 			result.Held, e.Held = append(result.Held, r), append(e.Held, r.ID)
+			e.UserHeld = e.UserHeld || r.EntityType == UserType
 		default:
 			result.Earlier = append(result.Earlier, r.ID)
 		}
@@ -115,7 +123,7 @@ func (m *Mail) purgeAndBlank(ctx context.Context, id ledger.ID) (ledger.Record, 
 
 // finish removes the user's name from where a purge leaves it, and says where it cannot.
 func (e *erasure) finish(ctx context.Context, s store.Store, c *cleanup.Cleaner, user string, write bool) error {
-	if table := s.Layout.Table("subscription"); table != nil {
+	if table := s.Layout.Table("subscription"); table != nil && !e.UserHeld {
 		if err := c.Partition(ctx, table, keyspace.Cell(user)); err != nil {
 			return err
 		}

@@ -76,6 +76,7 @@ func New(l *ledger.Ledger, db *sqldb.DB, cluster *keyspace.Cluster, c Config) *M
 		}
 		l.Register(ledger.Type{Name: name, Steps: steps, Data: mailData{m}, Store: m.Store})
 	}
+	l.DefineAccounts(m.accounts())
 	return m
 }
 

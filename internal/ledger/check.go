@@ -40,7 +40,10 @@ type KeptFiles struct {
 // and so sees one moment even while the server runs.
 type Probe struct{ Problem, Query string }
 
-const active = "state IN ('DELETED', 'PURGING')"
+const (
+	active     = "state IN ('DELETED', 'PURGING')"
+	ofDeletion = "a.event_type NOT IN ('NAMESPACE_HELD', 'NAMESPACE_UNHELD')"
+)
 
 var ledgerProbes = []Probe{
 	{"a record has an unknown state",
@@ -50,13 +53,19 @@ var ledgerProbes = []Probe{
 			OR NOT EXISTS (SELECT 1 FROM entity_deletion_audit a WHERE a.deletion_id = d.deletion_id AND a.revision = d.revision AND a.new_state = d.state)`},
 	{"an event does not follow from the one before it", `SELECT a.deletion_id FROM entity_deletion_audit a
 		LEFT JOIN entity_deletion_audit p ON p.deletion_id = a.deletion_id AND p.revision = a.revision - 1
-		WHERE a.revision = 1 AND (a.prior_state IS NOT NULL OR a.new_state <> 'DELETED')
+		WHERE ` + ofDeletion + ` AND (a.revision = 1 AND (a.prior_state IS NOT NULL OR a.new_state <> 'DELETED')
 			OR a.revision <> 1 AND (p.new_state IS NULL OR a.prior_state IS NULL OR a.prior_state <> p.new_state
 				OR NOT (a.new_state = a.prior_state
 					OR a.prior_state = 'DELETED' AND a.new_state IN ('PURGING', 'RESTORED')
-					OR a.prior_state = 'PURGING' AND a.new_state = 'PURGED'))`},
+					OR a.prior_state = 'PURGING' AND a.new_state = 'PURGED')))`},
 	{"an audit trail has no record", `SELECT a.deletion_id FROM entity_deletion_audit a
-		WHERE a.revision = 1 AND NOT EXISTS (SELECT 1 FROM entity_deletion d WHERE d.deletion_id = a.deletion_id)`},
+		WHERE a.revision = 1 AND ` + ofDeletion + ` AND NOT EXISTS (SELECT 1 FROM entity_deletion d WHERE d.deletion_id = a.deletion_id)`},
+	{"a hold on a namespace has gone, though nobody ended it", `SELECT a.deletion_id FROM entity_deletion_audit a
+		WHERE a.revision = 1 AND a.event_type = 'NAMESPACE_HELD' AND NOT EXISTS (SELECT 1 FROM namespace_hold h WHERE h.hold_id = a.deletion_id)
+		AND NOT EXISTS (SELECT 1 FROM entity_deletion_audit e WHERE e.deletion_id = a.deletion_id AND e.event_type = 'NAMESPACE_UNHELD')`},
+	{"a purge waits for a hold or a deletion that has ended", `SELECT j.deletion_id FROM event_delivery j WHERE j.waits_for IS NOT NULL
+		AND NOT EXISTS (SELECT 1 FROM namespace_hold h WHERE h.hold_id = j.waits_for)
+		AND NOT EXISTS (SELECT 1 FROM entity_deletion d WHERE d.deletion_id = j.waits_for AND d.` + active + ")"},
 	{"a name is reserved with no active deletion", `SELECT n.deletion_id FROM entity_name n WHERE n.deletion_id IS NOT NULL
 		AND NOT EXISTS (SELECT 1 FROM entity_deletion d WHERE d.deletion_id = n.deletion_id AND d.active_name_key = n.name_key AND d.` + active + ")"},
 	{"a record holds a name that is not reserved for it", `SELECT d.deletion_id FROM entity_deletion d WHERE d.active_name_key IS NOT NULL

@@ -9,7 +9,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
-// lookAgain is how long a due purge waits when something bars it for now.
+// lookAgain is how long a due purge waits for a pending step.
 const lookAgain = 3 * time.Second
 
 func cleanupListener(entityType string) string { return "cleanup:" + entityType }
@@ -20,16 +20,13 @@ func (r *Record) startPurge(now time.Time) {
 
 // cleanUp is the purge job: it runs when a deadline has passed, or an admin has said so.
 func (l *Ledger) cleanUp(ctx context.Context, lease *queue.Lease) error {
-	r, err := l.Get(ctx, ID(lease.Subject))
+	r, err := Read(l.db.Read(ctx), ID(lease.Subject))
 	if err != nil || !r.State.Active() || string(r.PurgeJobID) != lease.ID {
 		return err
 	}
 	err = l.purge(asSystem(ctx, r), l.types[r.EntityType], l.newJob(r, lease))
-	switch {
-	case errors.Is(err, ErrPaused):
+	if errors.Is(err, ErrPaused) {
 		return queue.Postpone(time.Second)
-	case errors.Is(err, errOutlasts):
-		return queue.Postpone(lookAgain)
 	}
 	return err
 }
@@ -49,7 +46,7 @@ func (l *Ledger) purge(ctx context.Context, t *Type, job *Job) (err error) {
 		return err
 	}
 	if job.Record.State == Deleted {
-		if err := job.change(ctx, func(tx *sqldb.Tx, r *Record) error { return l.expire(tx, r, job.lease) }); err != nil {
+		if err := job.change(ctx, func(tx *sqldb.Tx, r *Record) error { return l.expire(tx, r, job.lease) }); err != nil || job.Record.State == Deleted {
 			return err
 		}
 	}
@@ -75,7 +72,8 @@ func (l *Ledger) purge(ctx context.Context, t *Type, job *Job) (err error) {
 	})
 }
 
-// expire starts the purge of a deletion whose deadline has passed.
+// expire starts the purge of a deletion whose deadline has passed, or parks
+// its job until the hold or the deletion that is in its way has ended.
 func (l *Ledger) expire(tx *sqldb.Tx, r *Record, lease *queue.Lease) error {
 	switch left := r.RetentionExpiresAt.Sub(l.now()); {
 	case r.State != Deleted || string(r.PurgeJobID) != lease.ID:
@@ -85,7 +83,15 @@ func (l *Ledger) expire(tx *sqldb.Tx, r *Record, lease *queue.Lease) error {
 	case left > 0:
 		return queue.Postpone(left)
 	}
-	if err := purgeable(tx, r); err != nil {
+	l.LockHolds(tx)
+	err := l.purgeable(tx, r)
+	if o, barred := errors.AsType[*obstacle](err); barred {
+		if o.revision != 0 { // either this sees the deletion end, or its end sees this wait
+			tx.ExecOne(sqldb.ErrStale, "UPDATE entity_deletion SET revision = revision WHERE deletion_id = ? AND revision = ?", o.id, o.revision)
+		}
+		lease.Park(tx, string(o.id))
+		return nil
+	} else if err != nil {
 		return err
 	}
 	l.transition(tx, r, EventPurgeStarted, "the deadline passed", func() { r.startPurge(l.now()) })

@@ -31,6 +31,10 @@ const (
 	EventPurged           EventType = "PURGED"
 	EventFilesOrdered     EventType = "FILES_ORDERED"
 	EventErased           EventType = "ERASED"
+
+	// These two are about a hold on a namespace. They have its id in place of a deletion's, and no state.
+	EventNamespaceHeld   EventType = "NAMESPACE_HELD"
+	EventNamespaceUnheld EventType = "NAMESPACE_UNHELD"
 )
 
 // EventTypes lists every event type.
@@ -38,6 +42,7 @@ var EventTypes = []EventType{
 	EventDeleted, EventHidden, EventRestoreStarted, EventUndoStarted, EventRestoreAbandoned, EventRestored,
 	EventNameReleased, EventNameYielded, EventHeld, EventUnheld, EventExtended,
 	EventPurgeStarted, EventCleanupFailed, EventRetried, EventPurged, EventFilesOrdered, EventErased,
+	EventNamespaceHeld, EventNamespaceUnheld,
 }
 
 // An Event is a row of the audit trail. Nothing can change it, so it holds no

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -9,36 +10,58 @@ import (
 	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
-// Hold keeps a deletion from being purged, at its deadline or on request, until [Ledger.Unhold].
+// Hold keeps a deletion, and every deletion inside it, from being purged, at its
+// deadline or on request, until [Ledger.Unhold].
 func (l *Ledger) Hold(ctx context.Context, ref Ref, reason string) (Record, error) {
-	reason, err := cleanReason(reason)
+	reason, err := holdReason(reason)
 	if err != nil {
 		return Record{}, err
 	}
-	if reason == "" {
-		return Record{}, problem.Invalid.Errorf("a hold needs a reason")
-	}
-	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
-		if err := r.retained(ref); err != nil || string(r.HoldReason) == reason {
-			return err
+	return l.updateHold(ctx, ref, func(tx *sqldb.Tx, r *Record) (err error) {
+		if string(r.HoldReason) != reason {
+			l.hold(tx, r, reason)
 		}
-		tx.After(l.noteProtection)
-		l.transition(tx, r, EventHeld, reason, func() { r.HoldReason = Optional(reason); r.schedulePurge() })
-		return nil
+		if slices.Contains(l.containerTypes(), r.EntityType) {
+			r.AlreadyPurging, err = l.purgingUnder(tx, *r.ownHold())
+		}
+		return err
 	})
 }
 
-// Unhold ends a hold. If the deadline has passed, the purge starts at once.
+func holdReason(typed string) (string, error) {
+	reason, err := cleanReason(typed)
+	if err == nil && reason == "" {
+		err = problem.Invalid.Errorf("a hold needs a reason")
+	}
+	return reason, err
+}
+
+func (l *Ledger) hold(tx *sqldb.Tx, r *Record, reason string) {
+	l.transition(tx, r, EventHeld, reason, func() { r.HoldReason = Optional(reason); r.schedulePurge() })
+	l.protect(tx)
+}
+
+// updateHold is [Ledger.update] for a change to the hold of a deletion at rest.
+func (l *Ledger) updateHold(ctx context.Context, ref Ref, change func(*sqldb.Tx, *Record) error) (Record, error) {
+	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
+		if err := r.retained(ref); err != nil {
+			return err
+		}
+		l.lockHolds(tx, sqldb.Exclusive)
+		return change(tx, r)
+	})
+}
+
+// Unhold ends a deletion's own hold. What is overdue, and under no other hold, is purged at once.
 func (l *Ledger) Unhold(ctx context.Context, ref Ref, reason string) (Record, error) {
 	reason, err := cleanReason(reason)
 	if err != nil {
 		return Record{}, err
 	}
-	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
-		if err := r.retained(ref); err != nil || !r.Held() {
-			return err
+	return l.updateHold(ctx, ref, func(tx *sqldb.Tx, r *Record) error {
+		if r.Held() {
+			l.transition(tx, r, EventUnheld, reason, func() { r.HoldReason = ""; r.schedulePurge() })
 		}
-		l.transition(tx, r, EventUnheld, reason, func() { r.HoldReason = ""; r.schedulePurge() })
 		return nil
 	})
 }
@@ -83,7 +106,7 @@ func (l *Ledger) Extend(ctx context.Context, ref Ref, e Extension) (Record, erro
 		if reason != "" {
 			note += ": " + reason
 		}
-		tx.After(l.noteProtection)
+		l.protect(tx)
 		l.transition(tx, r, EventExtended, note, func() { r.RetentionExpiresAt = until; r.schedulePurge() })
 		return nil
 	})

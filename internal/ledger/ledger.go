@@ -5,11 +5,12 @@
 // A transaction reads without locks, then writes with guards, and runs again if
 // a guard fails. Its writes lock rows in this order:
 //
-//  1. the parent, such as a namespace
-//  2. the entity's root row, then its owned rows
-//  3. names
-//  4. the deletion's record
-//  5. deliveries
+//  1. the holds, all as one: see [Ledger.LockHolds]
+//  2. the parent, such as a namespace
+//  3. the entity's root row, then its owned rows
+//  4. names
+//  5. the deletion's record
+//  6. deliveries
 package ledger
 
 import (
@@ -54,9 +55,12 @@ type Ledger struct {
 	subscribers []Subscriber
 	types       map[string]*Type
 	marks       map[string]*markKeeper
+	treeType    string // the entity type of the namespaces that a [Tree] has
+	accounts    Accounts
 
 	lastID atomic.Int64
 	policy atomic.Pointer[revisedPolicy]
+	holds  atomic.Pointer[holdSet]
 	purges sync.Map // from each running *Job to its context.CancelCauseFunc
 }
 

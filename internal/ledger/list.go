@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"strings"
@@ -24,7 +25,7 @@ type Filter struct {
 	ParentID  string
 	// Since and Until bound the time of deletion, and both are included.
 	Since, Until time.Time
-	// Held picks only deletions under a hold, and Failed only those whose purge or step waits for a retry.
+	// Held picks only deletions with a hold of their own, and Failed only those whose purge or step waits for a retry.
 	Held, Failed bool
 	Page
 }
@@ -39,11 +40,10 @@ func (f Filter) where() (w where) {
 		w.add("name_hash = ?", hash(f.Name))
 	}
 	if f.Namespace != "" {
-		w.add("root_hash = ? AND lineage LIKE ?", rootHash(f.Namespace), "%"+lineageEntry(f.Namespace)+"%")
+		w.inNamespace([]string{f.Namespace}, false)
 	}
 	if f.Search != "" {
-		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(storable(f.Search)))
-		w.add("search_text LIKE ? ESCAPE '!'", "%"+literal+"%")
+		w.add("search_text LIKE ? ESCAPE '!'", "%"+likeLiteral(strings.ToLower(storable(f.Search)))+"%")
 	}
 	if f.Held {
 		w.add("state = ? AND hold_reason IS NOT NULL", Deleted)
@@ -56,8 +56,12 @@ func (f Filter) where() (w where) {
 
 // List returns a page of deletions, newest first, and the token of the next page.
 func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next string, err error) {
-	return page(l.db.Read(ctx), f.Page, f.where(), "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
+	records, next, err = page(l.db.Read(ctx), f.Page, f.where(), "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
 		selectRecords+"%s ORDER BY deletion_id DESC")
+	if err == nil {
+		err = l.showHolds(l.db.Read(ctx), records)
+	}
+	return records, next, err
 }
 
 // Count returns how many deletions f picks, on all pages.
@@ -168,6 +172,23 @@ func (w *where) addIf(value, term string) {
 		w.add(term, storable(value))
 	}
 }
+
+// inNamespace picks the deletions of a namespace and of all that is in it. Unless
+// exact, it takes a dot within a level and one between levels for the same.
+func (w *where) inNamespace(levels []string, exact bool) {
+	dotted := strings.Join(levels, ".")
+	w.add("root_hash = ? AND lineage LIKE ?", rootHash(dotted), "%"+lineageEntry(dotted)+"%")
+	if !exact {
+		return
+	}
+	last := len(levels) - 1
+	own, _ := json.Marshal(levels) // strings always marshal
+	parent, _ := json.Marshal(levels[:last])
+	w.add("(namespace LIKE ? ESCAPE '!' OR namespace = ? AND name_hash = ?)",
+		likeLiteral(strings.TrimSuffix(string(own), "]"))+"%", string(parent), hash(levels[last]))
+}
+
+var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace
 
 // between bounds a column of ids by their times.
 func (w *where) between(column string, since, until time.Time) {

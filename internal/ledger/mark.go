@@ -69,6 +69,9 @@ func (l *Ledger) Changed(tx *sqldb.Tx) {
 	})
 }
 
+// protect is [Ledger.Changed] for a change that saves something from a purge.
+func (l *Ledger) protect(tx *sqldb.Tx) { tx.After(l.noteProtection) }
+
 func (l *Ledger) noteProtection() {
 	for _, m := range l.marks {
 		m.protected.Store(true)

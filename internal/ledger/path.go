@@ -61,6 +61,17 @@ func ParseLevels(typed string) ([]string, error) {
 	return records[0], nil
 }
 
+// FormatLevels writes a name as [ParseLevels] reads it.
+func FormatLevels(levels []string) string {
+	written := slices.Clone(levels)
+	for i, level := range levels {
+		if strings.ContainsAny(level, `."`) || level != strings.TrimSpace(level) {
+			written[i] = `"` + strings.ReplaceAll(level, `"`, `""`) + `"`
+		}
+	}
+	return strings.Join(written, ".")
+}
+
 // NameKey returns the key under which a path is held among the names of a scope.
 func NameKey(scope string, p Path) string { return hash(append([]string{scope}, p.Levels()...)...) }
 

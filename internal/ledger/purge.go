@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -44,6 +45,7 @@ func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, 
 		return seen, err
 	}
 	return l.update(ctx, seen.ID, func(tx *sqldb.Tx, r *Record) error {
+		l.LockHolds(tx)
 		switch {
 		case r.State == Purged && req.wantsData(t):
 			return l.follow(tx, t, r, reason)
@@ -55,7 +57,7 @@ func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, 
 		if err := r.retained(ref); err != nil {
 			return err
 		}
-		if err := purgeable(tx, r); err != nil {
+		if err := l.purgeable(tx, r); err != nil {
 			return err
 		}
 		l.transition(tx, r, EventPurgeStarted, reason, func() {
@@ -82,19 +84,36 @@ func (l *Ledger) latest(ctx context.Context, id ID, req PurgeRequest) (*Type, Re
 	}
 }
 
-var errOutlasts = problem.Conflict.Narrow("holds active deletions")
+// An obstacle is a hold or a deletion that must end before a purge can start.
+type obstacle struct {
+	error
+	// id is the hold's or the deletion's, and revision the deletion's if it is inside.
+	id       ID
+	revision int64
+}
+
+func (o *obstacle) Unwrap() error { return o.error }
 
 // purgeable refuses to start a purge that a hold, a deletion inside it or a pause forbids.
-func purgeable(db sqldb.Reader, r *Record) error {
-	if r.Held() {
-		return problem.Conflict.Errorf("deletion %s is under a hold (%s): unhold it first", r.ID, r.HoldReason)
+func (l *Ledger) purgeable(db sqldb.Reader, r *Record) error {
+	switch h, err := l.HoldOn(db, *r); {
+	case err != nil:
+		return err
+	case r.Held():
+		return ErrHeld.Errorf("deletion %s is under a hold (%s): unhold it first", r.ID, r.HoldReason)
+	case h != nil:
+		return &obstacle{error: ErrHeld.Errorf("deletion %s is under %s: end that hold first", r.ID, h), id: cmp.Or(h.ID, h.DeletionID)}
 	}
-	child, err := sqldb.Value[ID](db, "SELECT deletion_id FROM entity_deletion WHERE parent_id = ? AND state IN ('DELETED', 'PURGING') LIMIT 1", r.EntityID)
+	// The one that is likely to end last, so that the purge is woken only once.
+	child, found, err := sqldb.One(db, func(o *obstacle) []any { return []any{&o.id, &o.revision} },
+		"SELECT deletion_id, revision FROM entity_deletion WHERE parent_id = ? AND "+active+
+			" ORDER BY CASE WHEN hold_reason IS NULL THEN 1 ELSE 0 END, retention_expires_at DESC LIMIT 1", r.EntityID)
 	if err != nil {
 		return err
 	}
-	if child != "" {
-		return errOutlasts.Errorf("%s %s must outlast the deletions inside it, such as %s: purge those first", r.EntityType, r.Dotted(), child)
+	if found {
+		child.error = problem.Conflict.Errorf("%s %s must outlast the deletions inside it, such as %s: purge those first", r.EntityType, r.Dotted(), child.id)
+		return &child
 	}
 	return notPaused(db)
 }
@@ -105,6 +124,9 @@ func (l *Ledger) follow(tx *sqldb.Tx, t *Type, r *Record, reason string) error {
 		return problem.Conflict.Errorf("the files of deletion %s are already the subject of deletion %s", r.ID, r.FollowedBy)
 	}
 	if err := t.mayFollow(r); err != nil {
+		return err
+	}
+	if err := l.purgeable(tx, r); err != nil {
 		return err
 	}
 	_, next, err := l.draft(tx, Subject{Type: t.Name, EntityID: r.EntityID, Version: r.EntityVersion, Path: r.Path, Details: r.Details})
@@ -156,7 +178,7 @@ func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, er
 			return Receipt{}, err
 		}
 	}
-	if barred := purgeable(l.db.Read(ctx), &r); errors.Is(barred, problem.Conflict) {
+	if barred := l.purgeable(l.db.Read(ctx), &r); errors.Is(barred, problem.Conflict) {
 		plan.Note("For now no purge can go ahead: " + barred.Error() + ".")
 	} else if barred != nil {
 		return Receipt{}, barred

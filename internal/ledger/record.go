@@ -89,8 +89,12 @@ type Record struct {
 	DeletedBy          string    `json:"deleted_by"`
 	RequestID          string    `json:"request_id"`
 	CorrelationID      Optional  `json:"correlation_id"`
-	// HoldReason is set for as long as the deletion is held.
+	// HoldReason is set for as long as the deletion has a hold of its own.
 	HoldReason Optional `json:"hold_reason"`
+	// HeldBy is a hold on something that encloses a restorable deletion. It is not stored, and [Read] does not set it.
+	HeldBy *Hold `json:"held_by,omitempty"`
+	// AlreadyPurging is set only by [Ledger.Hold]: the deletions inside for which the hold came too late.
+	AlreadyPurging []ID `json:"already_purging,omitempty"`
 
 	PurgeRequested bool `json:"purge_requested"`
 	// PurgeData says whether the purge removes data that is [Keepable], and DataOrdered says that an admin chose it.
@@ -123,8 +127,11 @@ type Record struct {
 	activeEntityKey string
 }
 
-// Held reports whether the deletion is under a hold.
+// Held reports whether the deletion has a hold of its own.
 func (r *Record) Held() bool { return r.HoldReason != "" }
+
+// Covered reports whether the deletion is under any hold: its own, or [Record.HeldBy].
+func (r *Record) Covered() bool { return r.Held() || r.HeldBy != nil }
 
 const (
 	fixedColumns = `deletion_id, entity_type, entity_id, entity_version, parent_id, name, namespace, details,
@@ -165,9 +172,15 @@ func (r *Record) changingValues() []any {
 var ErrNoDeletion = problem.NotFound.Narrow("no such deletion")
 
 // Get returns a deletion.
-func (l *Ledger) Get(ctx context.Context, id ID) (Record, error) { return Read(l.db.Read(ctx), id) }
+func (l *Ledger) Get(ctx context.Context, id ID) (Record, error) {
+	r, err := Read(l.db.Read(ctx), id)
+	if err == nil {
+		err = l.showHold(l.db.Read(ctx), &r)
+	}
+	return r, err
+}
 
-// Read is [Ledger.Get] within a transaction.
+// Read returns a deletion as it is stored.
 func Read(r sqldb.Reader, id ID) (Record, error) {
 	record, found, err := sqldb.One(r, (*Record).fields, selectRecords+" WHERE deletion_id = ?", id)
 	if err == nil && !found {

@@ -40,12 +40,16 @@ type Restoration struct {
 	Forced   bool `json:"forced,omitempty"`
 	// Note is anything else that differs from before, such as a message's new UID.
 	Note string `json:"note,omitempty"`
+	// EndedHold is the reason of the hold that the restore ended. HoldsPassedOn
+	// counts the deletions inside that got a hold of their own in its place.
+	EndedHold     string `json:"ended_hold,omitempty"`
+	HoldsPassedOn int    `json:"holds_passed_on,omitempty"`
 }
 
 // Restore brings back exactly what one deletion took (G2). Repeating a finished
 // restore changes nothing, and succeeds.
 func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Record, error) {
-	seen, err := l.Get(ctx, ref.ID)
+	seen, err := Read(l.db.Read(ctx), ref.ID)
 	if err != nil || seen.State == Restored {
 		return seen, err
 	}
@@ -70,9 +74,13 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 		if err := l.mayRestore(tx, &r, ref, req); err != nil {
 			return err
 		}
-		tx.After(l.noteProtection)
+		l.lockHoldsFor(tx, &r, req)
+		l.protect(tx)
 		if t.Rows != nil {
 			return l.restoreRows(tx, t, &r, req)
+		}
+		if err := l.staysHeld(tx, &r, req, req.Target(r)); err != nil {
+			return err
 		}
 		l.transition(tx, &r, EventRestoreStarted, "", func() {
 			r.Pending, r.RestoreRequest, r.LastError = Restoring, &req, ""
@@ -154,6 +162,9 @@ func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreReques
 	case !slices.Equal(req.Target(*r).Levels(), r.Levels()):
 		return problem.Invalid.Errorf("a %s can be restored only under its own name", t.Name)
 	}
+	if err := l.staysHeld(tx, r, req, done.Path); err != nil {
+		return err
+	}
 	refused := sqldb.ErrStale
 	if t.tree() == nil { // the type's own index keeps its names; explainLoss tells that from a rival
 		refused = problem.Conflict.Errorf("a unique index of %s refuses %s %s: a live row has taken one of its values", t.Rows.Root.Name, t.Name, r.Dotted())
@@ -168,7 +179,10 @@ func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreReques
 	if req.Force {
 		reason = "forced"
 	}
-	l.transition(tx, r, EventRestored, reason, func() { r.State, r.Restoration, r.HoldReason, r.LastError = Restored, done, "", "" })
+	if err := l.endHold(tx, r, done); err != nil {
+		return err
+	}
+	l.transition(tx, r, EventRestored, reason, func() { r.State, r.Restoration, r.LastError = Restored, done, "" })
 	l.announce(tx, r)
 	return nil
 }

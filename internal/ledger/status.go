@@ -29,6 +29,7 @@ type Status struct {
 const (
 	dueAt     = "CASE WHEN d.purge_started_at < d.retention_expires_at THEN d.purge_started_at ELSE d.retention_expires_at END"
 	inBacklog = `(d.state = 'PURGING' OR d.state = 'DELETED' AND d.hold_reason IS NULL AND d.retention_expires_at <= ?
+		AND NOT EXISTS (SELECT 1 FROM event_delivery j WHERE j.delivery_id = d.purge_job_id AND j.waits_for IS NOT NULL)
 		AND NOT EXISTS (SELECT 1 FROM entity_deletion c WHERE c.parent_id = d.entity_id AND c.state IN ('DELETED', 'PURGING')))`
 )
 

@@ -64,7 +64,7 @@ func (l *Ledger) runStep(ctx context.Context, job *Job) (cause, err error) {
 	}
 	if !job.Record.Undoing {
 		if cause = step.Do(ctx, job); cause == nil {
-			return nil, job.finish(ctx, func(tx *sqldb.Tx, r *Record) error { l.stepDone(tx, r, job.Restoration); return nil })
+			return nil, job.finish(ctx, func(tx *sqldb.Tx, r *Record) error { return l.stepDone(tx, r, job.Restoration) })
 		}
 		if ctx.Err() != nil {
 			return nil, cause
@@ -87,23 +87,29 @@ func (l *Ledger) runStep(ctx context.Context, job *Job) (cause, err error) {
 	return cause, job.finish(ctx, func(tx *sqldb.Tx, r *Record) error { l.stepUndone(tx, r); return nil })
 }
 
-func (l *Ledger) stepDone(tx *sqldb.Tx, r *Record, done Restoration) {
+func (l *Ledger) stepDone(tx *sqldb.Tx, r *Record, done Restoration) error {
 	if r.Pending == Hiding {
 		l.transition(tx, r, EventHidden, "", func() { r.endStep(); r.schedulePurge() })
 	} else {
+		l.lockHoldsFor(tx, r, RestoreRequest{})
+		l.protect(tx)
+		if err := l.endHold(tx, r, &done); err != nil {
+			return err
+		}
 		l.transition(tx, r, EventRestored, "", func() {
 			r.endStep()
-			r.State, r.Restoration, r.HoldReason, r.LastError = Restored, &done, "", ""
+			r.State, r.Restoration, r.LastError = Restored, &done, ""
 		})
 	}
 	l.announce(tx, r)
+	return nil
 }
 
 func (l *Ledger) stepUndone(tx *sqldb.Tx, r *Record) {
 	if r.Pending == Hiding {
 		l.transition(tx, r, EventRestored, "the deletion could not be finished, and was undone", func() {
 			r.endStep()
-			r.State, r.Restoration = Restored, &Restoration{Path: r.Path}
+			r.State, r.Restoration, r.HoldReason = Restored, &Restoration{Path: r.Path}, ""
 		})
 		return
 	}

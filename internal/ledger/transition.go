@@ -41,6 +41,12 @@ func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason str
 	}
 	tx.ExecOne(sqldb.ErrStale, updateRecord, append(r.changingValues(), r.ID, before.State, before.Revision)...)
 	l.appendEvent(tx, r, before.State, event, reason)
+	if r.HoldReason != before.HoldReason {
+		l.reviseHolds(tx)
+	}
+	if before.Held() && !r.Held() || ended && r.ParentID != "" {
+		l.queue.Unpark(tx, string(r.ID))
+	}
 	if ended && l.usesCheckpoints(r) {
 		tx.Exec("DELETE FROM deletion_scratch WHERE deletion_id = ?", r.ID)
 	}
@@ -85,7 +91,10 @@ func (l *Ledger) update(ctx context.Context, id ID, change func(*sqldb.Tx, *Reco
 		if r, err = Read(tx, id); err != nil {
 			return err
 		}
-		return change(tx, &r)
+		if err := change(tx, &r); err != nil {
+			return err
+		}
+		return l.showHold(tx, &r)
 	})
 	return r, err
 }

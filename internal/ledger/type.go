@@ -100,6 +100,9 @@ func (l *Ledger) Register(t Type) {
 		panic(fmt.Sprintf("ledger: entity type %q: %v", t.Name, err))
 	}
 	l.types[t.Name] = &t
+	if t.container() {
+		l.treeType = t.Name
+	}
 	if t.Store != nil && l.marks[t.Store.Name] == nil {
 		l.marks[t.Store.Name] = &markKeeper{Store: t.Store, ledger: l}
 	}

@@ -28,6 +28,9 @@ var damage = map[string]string{
 	"an active deletion has outlasted its parent":          "UPDATE entity_deletion SET entity_id = :namespace, state = 'PURGING' WHERE deletion_id = :deletion",
 	"saved job state belongs to no active deletion":        "INSERT INTO deletion_scratch VALUES (:live, 'key', 'value')",
 
+	"a hold on a namespace has gone, though nobody ended it": forgedEvent + "(:live, 1, NULL, '', 'h', 'NAMESPACE_HELD', 'namespace', 'nobody', 1)",
+	"a purge waits for a hold or a deletion that has ended":  "UPDATE event_delivery SET waits_for = :live WHERE deletion_id = :deletion",
+
 	"an active deletion has no stamped row in table_meta":                              "UPDATE table_meta SET deletion_id = NULL WHERE table_id = :dropped",
 	"a row of table_meta has a stamp with no active record":                            "UPDATE table_meta SET deletion_id = :live WHERE table_id = :live",
 	"a row of table_column has a stamp with no active record":                          "UPDATE table_column SET deletion_id = :live WHERE table_id = :live",

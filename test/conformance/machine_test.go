@@ -56,7 +56,7 @@ func TestAgainstTheModel(t *testing.T) {
 					if n := evenly(t)(25); n < 3 {
 						return operation{verb: []string{"expire", "work", "work"}[n]}
 					}
-					return draw(evenly(t), scope, fmt.Sprint(serial), known)
+					return drawAlone(evenly(t), scope, fmt.Sprint(serial), known)
 				}).Draw(t, "operation")
 				switch op.verb {
 				case "expire":
@@ -74,7 +74,7 @@ func TestAgainstTheModel(t *testing.T) {
 				do(t, read)
 			}
 		})
-		require.Len(t, succeeded, 11, "every verb succeeded at least once: %v", succeeded)
+		require.Len(t, succeeded, 14, "every verb succeeded at least once: %v", succeeded)
 	})
 }
 

@@ -12,7 +12,10 @@ import (
 
 // An operation is one request, about a name or a deletion's id. The verb
 // "finish" is no request: it stands for the end of a purge in the background.
-type operation struct{ verb, name, to, id, serial string }
+type operation struct {
+	verb, name, to, id, serial string
+	days                       int
+}
 
 // An outcome is what matters of an answer.
 type outcome struct {
@@ -21,6 +24,8 @@ type outcome struct {
 	token   string
 	commits int
 	state   ledger.State
+	days    int
+	held    bool
 }
 
 // A dropped entity is one that a client has been given a deletion id for.
@@ -41,6 +46,10 @@ func draw(pick func(int) int, scope, serial string, known []dropped) operation {
 		}
 		return op
 	}
+	if pick(10) == 0 {
+		op.verb, op.name = []string{"hold-namespace", "unhold-namespace", "unhold-namespace"}[pick(3)], namespace()
+		return op
+	}
 	if pick(4) == 0 {
 		op.verb, op.name = []string{"create", "create", "drop"}[pick(3)], namespace()
 		return op
@@ -50,6 +59,15 @@ func draw(pick func(int) int, scope, serial string, known []dropped) operation {
 		op.to = table()
 	}
 	return op
+}
+
+// drawAlone is draw for the only client of its namespaces, who also changes their rules.
+// A drop that races with a rule may get either retention.
+func drawAlone(pick func(int) int, scope, serial string, known []dropped) operation {
+	if pick(20) == 0 {
+		return operation{verb: "rule", name: fmt.Sprint(scope, "_", pick(2)), days: []int{0, 10, 14}[pick(3)], serial: serial}
+	}
+	return draw(pick, scope, serial, known)
 }
 
 type loadedTable struct {
@@ -68,6 +86,12 @@ func (op operation) request() (method, path, body string) {
 	switch {
 	case op.verb == "show":
 		return http.MethodGet, "/api/v1/deletions/" + op.id, ""
+	case op.verb == "rule":
+		return http.MethodPut, "/api/v1/policy/rules", fmt.Sprintf(`{"namespace": %q, "retention": "%dd"}`, op.name, op.days)
+	case op.verb == "hold-namespace":
+		return http.MethodPost, "/api/v1/holds", fmt.Sprintf(`{"namespace": %q, "reason": "a test"}`, op.name)
+	case op.verb == "unhold-namespace":
+		return http.MethodPost, "/api/v1/holds/end", fmt.Sprintf(`{"namespace": %q}`, op.name)
 	case op.verb == "load":
 		return http.MethodGet, path, ""
 	case op.verb == "drop":
@@ -96,18 +120,18 @@ func (op operation) send(s *servertest.Server, headers ...string) (outcome, erro
 		return outcome{}, err
 	}
 	out := outcome{status: answer.Status, id: answer.Header.Get("Reprieve-Deletion-Id")}
-	if out.status != http.StatusOK {
+	if out.status != http.StatusOK || op.verb != "show" && op.verb != "load" && op.verb != "commit" {
 		return out, nil
 	}
 	var read struct {
 		loadedTable
 		Properties map[string]string // of a namespace
-		State      ledger.State
+		ledger.Record
 	}
 	err = json.Unmarshal([]byte(answer.Body), &read)
 	switch op.verb {
 	case "show":
-		out.state = read.State
+		out.state, out.days, out.held = read.State, int(read.RetentionExpiresAt.Sub(read.DeletedAt)/day), read.Covered()
 	case "load", "commit":
 		out.token = read.Properties["token"] + read.Metadata.Properties["token"]
 		for key := range read.Metadata.Properties {

@@ -24,7 +24,8 @@ var soakFor = flag.Duration("soak", 0, "how long TestSoak runs on each engine")
 
 // TestSoak has 32 clients work through two replicas that are killed again and
 // again. Each repeats a request until it has an answer, which must be the
-// model's: so nothing acknowledged is lost, and nothing is done twice.
+// model's: so nothing acknowledged is lost, nothing is done twice, nothing held is
+// purged, and each deletion keeps the retention that the rules gave it at its drop.
 func TestSoak(t *testing.T) {
 	length, engines := *soakFor, testserver.Engines
 	if length == 0 && testserver.Full() {
@@ -67,21 +68,28 @@ func (s *soak) client(ctx context.Context, n int) {
 	m := newModel(yield)
 	var known []dropped
 	do := func(op operation) bool {
-		got := s.insist(random, op)
+		got, repeated := s.insist(random, op)
 		if got.id != "" {
 			known = append(known, dropped{got.id, op.name})
 		}
 		want := m.apply(op, got.id)
-		if want.status == http.StatusAccepted && got.status == http.StatusGone {
-			got = want // an unanswered try began the purge, which has already ended
+		purged := m.work()
+		// An unanswered try has done it: ended the hold, or begun a purge that bars the next.
+		if repeated && want.status < http.StatusMultipleChoices && (got.status == http.StatusGone && slices.Contains(purged, op.id) ||
+			got.status == http.StatusNotFound && op.verb == "unhold-namespace") {
+			got = want
 		}
 		if !assert.Equal(s.t, want, got, "%+v", op) {
 			return false
 		}
-		if got.status == http.StatusAccepted {
-			m.apply(operation{verb: "finish", id: op.id}, "")
-			return assert.Eventually(s.t, func() bool { return s.insist(random, operation{verb: "show", id: op.id}).state == ledger.Purged },
-				5*time.Minute, 100*time.Millisecond, "the purge of %s", op.id)
+		// What is due must go by itself, also after waiting for a hold. What is held is seen to stay by later operations.
+		for _, id := range purged {
+			if !assert.Eventually(s.t, func() bool {
+				shown, _ := s.insist(random, operation{verb: "show", id: id})
+				return shown.state == ledger.Purged
+			}, 5*time.Minute, 100*time.Millisecond, "the purge of %s, after %+v", id, op) {
+				return false
+			}
 		}
 		return true
 	}
@@ -89,7 +97,7 @@ func (s *soak) client(ctx context.Context, n int) {
 		if i%50 == 0 {
 			known = slices.DeleteFunc(known, func(d dropped) bool { return !m.deletions[d.id].state.Active() })
 		}
-		if !do(draw(random.IntN, scope, fmt.Sprint(scope, ".", i), known)) {
+		if !do(drawAlone(random.IntN, scope, fmt.Sprint(scope, ".", i), known)) {
 			return
 		}
 	}
@@ -99,15 +107,15 @@ func (s *soak) client(ctx context.Context, n int) {
 }
 
 // insist repeats a request until it has a definite answer, or for five minutes.
-func (s *soak) insist(random *rand.Rand, op operation) outcome {
-	for start := time.Now(); ; {
+func (s *soak) insist(random *rand.Rand, op operation) (_ outcome, repeated bool) {
+	for start := time.Now(); ; repeated = true {
 		got, err := op.send(s.doors[random.IntN(2)], "Idempotency-Key", op.serial)
 		if err == nil && got.status <= http.StatusInternalServerError || time.Since(start) > 5*time.Minute {
 			s.answered.Add(1)
 			if got.status < http.StatusMultipleChoices && op.verb != "load" && op.verb != "show" {
 				s.changes.Add(1)
 			}
-			return got
+			return got, repeated
 		}
 		s.repeated.Add(1)
 		time.Sleep(20 * time.Millisecond)

@@ -45,6 +45,7 @@ var needs = map[web.Role]string{
 		GET /api/v1/status
 		GET /api/v1/policy
 		GET /api/v1/events
+		GET /api/v1/holds
 		GET /api/v1/deletions
 		GET /api/v1/deletions/{id}
 		GET /api/v1/deletions/{id}/events
@@ -84,6 +85,8 @@ var needs = map[web.Role]string{
 		POST /api/v1/deletions/{id}/unhold
 		POST /api/v1/deletions/{id}/extend
 		POST /api/v1/deletions/{id}/retry
+		POST /api/v1/holds
+		POST /api/v1/holds/end
 		POST /api/v1/pause
 		POST /api/v1/resume
 		GET /api/v1/check

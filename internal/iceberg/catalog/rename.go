@@ -28,6 +28,9 @@ func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledge
 			if tableKey(from) == tableKey(to) {
 				return &ledger.NameTakenError{Path: to, Holder: ledger.Holder{EntityType: string(kind)}}
 			}
+			if err := c.ledger.MayMove(tx, string(kind), from, to); err != nil {
+				return err
+			}
 			floor, err := c.floorAfterMove(tx, &t)
 			if err != nil {
 				return err

@@ -36,6 +36,10 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "POST /api/v1/deletions/{id}/retry", Role: web.Admin, Handle: change(a, http.StatusOK, bare(l.Retry))},
 		{Pattern: "GET /api/v1/events", Role: web.Reader, Handle: a.audit},
 
+		{Pattern: "GET /api/v1/holds", Role: web.Reader, Handle: noInput(a.holds)},
+		{Pattern: "POST /api/v1/holds", Role: web.Admin, Handle: changeHold(l.HoldNamespace)},
+		{Pattern: "POST /api/v1/holds/end", Role: web.Admin, Handle: changeHold(l.UnholdNamespace)},
+
 		{Pattern: "GET /api/v1/status", Role: web.Reader, Handle: noInput(a.status)},
 		{Pattern: "POST /api/v1/pause", Role: web.Admin, Handle: a.pause},
 		{Pattern: "POST /api/v1/resume", Role: web.Admin, Handle: noInput(a.resume)},

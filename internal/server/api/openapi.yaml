@@ -182,6 +182,36 @@ paths:
         "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/holds:
+    get:
+      operationId: listHolds
+      summary: List the holds on namespaces, and then those on deletions
+      description: Only an admin sees those of mail.
+      tags: [deletions]
+      x-role: reader
+      responses:
+        "200": {description: The holds, content: {application/json: {schema: {$ref: "#/components/schemas/Holds"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: holdNamespace
+      summary: Hold a namespace or a mail user, with all that is in it and its present and future deletions
+      tags: [deletions]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/HoldRequest"}}}}
+      responses:
+        "200": {description: The holds placed, content: {application/json: {schema: {$ref: "#/components/schemas/Holds"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/holds/end:
+    post:
+      operationId: unholdNamespace
+      summary: End the hold on a namespace or a mail user
+      tags: [deletions]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/HoldRequest"}}}}
+      responses:
+        "200": {description: The holds ended, content: {application/json: {schema: {$ref: "#/components/schemas/Holds"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/status:
     get:
       operationId: getStatus
@@ -515,7 +545,7 @@ components:
     EventType:
       type: string
       enum: [DELETED, HIDDEN, RESTORE_STARTED, UNDO_STARTED, RESTORE_ABANDONED, RESTORED, NAME_RELEASED, NAME_YIELDED, HELD, UNHELD,
-        EXTENDED, PURGE_STARTED, CLEANUP_FAILED, RETRIED, PURGED, FILES_ORDERED, ERASED]
+        EXTENDED, PURGE_STARTED, CLEANUP_FAILED, RETRIED, PURGED, FILES_ORDERED, ERASED, NAMESPACE_HELD, NAMESPACE_UNHELD]
     Role: {type: string, enum: [reader, writer, admin]}
 
     Deletion:
@@ -541,7 +571,9 @@ components:
         deleted_by: {type: string}
         request_id: {type: string}
         correlation_id: {$ref: "#/components/schemas/OptionalText"}
-        hold_reason: {type: string, nullable: true, description: Set while the deletion is held.}
+        hold_reason: {type: string, nullable: true, description: Set while the deletion has a hold of its own.}
+        held_by: {$ref: "#/components/schemas/Hold"}
+        already_purging: {$ref: "#/components/schemas/AlreadyPurging"}
         purge_requested: {type: boolean, description: What the drop asked for.}
         purge_files: {type: boolean, description: Whether the purge removes the files.}
         files_ordered: {type: boolean, description: Whether an admin chose purge_files.}
@@ -560,6 +592,8 @@ components:
             replaced: {type: string, description: The deletion of what had the name.}
             forced: {type: boolean}
             note: {type: string}
+            ended_hold: {type: string, description: The reason of the hold that the restore ended.}
+            holds_passed_on: {type: integer, description: How many deletions inside got a hold of their own in its place.}
         follows: {type: string, description: The earlier deletion whose kept files this one purges.}
         followed_by: {type: string}
         erased: {type: boolean, description: "The names are blanked, or will be when the deletion ends."}
@@ -570,6 +604,35 @@ components:
         tags: {$ref: "#/components/schemas/Texts"}
         columns: {$ref: "#/components/schemas/Columns"}
         versions: {$ref: "#/components/schemas/Versions"}
+    Hold:
+      type: object
+      description: A hold on a namespace or a mail user has a hold_id, and one on a deletion a deletion_id. Each covers all that is inside.
+      required: [entity_type, namespace, reason]
+      properties:
+        hold_id: {type: string}
+        deletion_id: {type: string}
+        entity_type: {type: string}
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string}
+        reason: {type: string}
+        placed_at: {$ref: "#/components/schemas/Time"}
+        placed_by: {type: string}
+    Holds:
+      type: object
+      required: [holds]
+      properties:
+        holds: {type: array, items: {$ref: "#/components/schemas/Hold"}}
+        already_purging: {$ref: "#/components/schemas/AlreadyPurging"}
+    AlreadyPurging:
+      type: array
+      items: {type: string}
+      description: "Only in the answer to a hold: the deletions inside whose purges had begun, and go on."
+    HoldRequest:
+      type: object
+      required: [namespace]
+      properties:
+        namespace: {type: string, description: "With dots, or a mail user."}
+        reason: {type: string, description: "Needed to place a hold. It stays in the audit trail for good, so name nobody."}
     Deletions:
       type: object
       required: [deletions, next_page_token]
@@ -592,7 +655,11 @@ components:
               event_type: {$ref: "#/components/schemas/EventType"}
               entity_type: {type: string}
               prior_state: {type: string, nullable: true, enum: [DELETED, PURGING, RESTORED, PURGED, null]}
-              new_state: {$ref: "#/components/schemas/State"}
+              new_state:
+                type: string
+                nullable: true
+                enum: [DELETED, PURGING, RESTORED, PURGED, null]
+                description: Null only for NAMESPACE_HELD and NAMESPACE_UNHELD, whose deletion_id is the id of the hold.
               actor: {type: string}
               request_id: {$ref: "#/components/schemas/OptionalText"}
               correlation_id: {$ref: "#/components/schemas/OptionalText"}

@@ -72,6 +72,7 @@ var (
 	overdue     = prometheus.NewDesc("oldest_overdue_purge_seconds", "How long ago the oldest of them became due; 0 if there is none.", nil, nil)
 	deadLetters = prometheus.NewDesc("dead_letters", "Purges and webhooks that have run out of attempts.", nil, nil)
 	paused      = prometheus.NewDesc("paused", "1 while destruction is paused.", nil, nil)
+	holds       = prometheus.NewDesc("holds", "Holds in force, by what they are on: a namespace or a deletion.", []string{"on"}, nil)
 	problems    = prometheus.NewDesc("problems", "What this replica finds wrong now, by part. The status has the causes.", []string{"part"}, nil)
 )
 
@@ -81,7 +82,7 @@ type status struct {
 }
 
 func (status) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{databaseUp, deletions, backlog, overdue, deadLetters, paused, problems} {
+	for _, d := range []*prometheus.Desc{databaseUp, deletions, backlog, overdue, deadLetters, paused, holds, problems} {
 		out <- d
 	}
 }
@@ -114,6 +115,10 @@ func (c status) Collect(out chan<- prometheus.Metric) {
 	gauge(overdue, age)
 	gauge(deadLetters, float64(s.DeadLetters))
 	gauge(paused, halted)
+	if namespaces, deletions, err := c.ledger.CountHolds(ctx); err == nil {
+		gauge(holds, float64(namespaces), "namespace")
+		gauge(holds, float64(deletions), "deletion")
+	}
 	byPart := map[string]float64{}
 	for _, p := range s.Problems {
 		byPart[p.Part]++
