@@ -26,6 +26,7 @@ type DB struct {
 	// SQLite's own lock decides between processes, but waits for it by sleeping.
 	writer chan struct{}
 	clock  *atomic.Pointer[reading]
+	health *health
 }
 
 // A reading is what the database's clock said, and when.
@@ -33,7 +34,7 @@ type reading struct{ said, at time.Time }
 
 // New returns a DB that sends statements to pool over wire.
 func New(pool *sql.DB, dialect *Dialect, wire Wire) *DB {
-	db := &DB{pool: pool, dialect: dialect, wire: wire, clock: new(atomic.Pointer[reading])}
+	db := &DB{pool: pool, dialect: dialect, wire: wire, clock: new(atomic.Pointer[reading]), health: new(health)}
 	if dialect.oneWriter {
 		db.writer = make(chan struct{}, 1)
 	}

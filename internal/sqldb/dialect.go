@@ -20,7 +20,9 @@ type Dialect struct {
 	now            string // selects the time, in microseconds since the epoch
 	tableExists    string // counts the tables whose name is the parameter
 	migrationLock  migrationLock
-	faults         map[string]fault // by error code, or by its first two characters
+	faults         map[string]fault // by error code, or by its class
+	rolledBack     []string         // the codes with which a COMMIT has certainly changed nothing
+	probe          probe            // nil if only a failed write shows that the database takes none
 	ddl            ddl
 }
 
@@ -34,9 +36,14 @@ var (
 		migrationLock: lockFile,
 		faults: map[string]fault{
 			"1555": duplicate, "2067": duplicate,
-			"5": contended, "6": contended, "261": contended, "517": contended,
-			"8": down, "10": down, "13": down, "14": down, "778": down,
+			"5": contended, "6": contended,
+			"10": down, "14": down,
+			"8":  readOnly,
+			"13": full, "778": full, "1034": full, "4874": full,
 		},
+		// Busy, or out of room before the log had the commit's last page.
+		rolledBack: []string{"5", "13"},
+		probe:      probeDisk,
 		ddl: ddl{
 			key: "TEXT", text: "TEXT", table: " WITHOUT ROWID",
 			partialIndexes: true,
@@ -57,12 +64,15 @@ CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} BEGIN SELECT RAISE(ABO
 		now:      "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)",
 		tableExists: `SELECT COUNT(*) FROM information_schema.tables
 			WHERE table_schema = current_schema() AND table_name = ?`,
-		migrationLock: lockSession("SELECT 1 FROM pg_advisory_lock(8243118334012389733)"),
+		migrationLock: lockAdvisory,
 		faults: map[string]fault{
 			"23505": duplicate,
 			"40001": contended, "40P01": contended, "55P03": contended,
-			"08": down, "53": down, "57": down, "25006": down, "3D000": down,
+			"08": down, "53": down, "57": down, "58": down, "3D000": down,
+			"25006": readOnly, "53100": full,
 		},
+		rolledBack: []string{"40001", "40P01"},
+		probe:      probeReadOnly("SELECT COUNT(*) WHERE current_setting('transaction_read_only') = 'on'"),
 		ddl: ddl{
 			key: `VARCHAR({n}) COLLATE "C"`, text: "TEXT", roomy: " WITH (fillfactor = 45)",
 			partialIndexes: true,
@@ -83,10 +93,17 @@ CREATE TRIGGER {table}_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table
 		migrationLock: lockSession("SELECT GET_LOCK(LEFT(CONCAT('reprieve.', DATABASE()), 64), -1)"),
 		faults: map[string]fault{
 			"1062": duplicate,
-			"1205": contended, "1213": contended,
-			"1040": down, "1053": down, "1290": down, "1317": down, "4031": down,
+			"1205": contended, "1213": contended, "3101": contended,
+			"1040": down, "1047": down, "1053": down, "1317": down, "4031": down,
+			// What a proxy says when it has lost the server.
+			"2002": down, "2003": down, "2006": down, "2013": down, "9001": down,
+			"1290": readOnly, "1792": readOnly, "1836": readOnly,
+			"1021": full, "1114": full,
 			"1050": applied, "1060": applied, "1061": applied, "1091": applied, "1359": applied,
 		},
+		// A deadlock, and a conflict in a replication group.
+		rolledBack: []string{"1213", "3101"},
+		probe:      probeReadOnly("SELECT @@super_read_only OR @@innodb_read_only OR @@transaction_read_only"),
 		ddl: ddl{
 			// Bytes, because every default collation folds case or pads spaces.
 			key: "VARBINARY({n})", text: "LONGTEXT",
@@ -116,8 +133,10 @@ CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} FOR EACH ROW SIGNAL SQ
 			"23505": duplicate,
 			"40001": contended, "HYT00": contended, "90131": contended,
 			"08": down, "90067": down, "90098": down, "90121": down,
+			"90097": readOnly,
 			"42S01": applied, "42S11": applied, "42S12": applied, "42S21": applied, "90041": applied,
 		},
+		rolledBack: []string{"40001"},
 		ddl: ddl{
 			key: "VARCHAR({n})", text: "VARCHAR",
 			dropIndex: "DROP INDEX {index}",

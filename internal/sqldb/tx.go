@@ -16,6 +16,9 @@ import (
 // has committed, so only a row under sustained contention gets near it.
 const maxRuns = 100
 
+// maxReconnects bounds how often a transaction tries a new connection, after a read-only one.
+const maxReconnects = 2
+
 // A Tx is a READ COMMITTED transaction.
 //
 // Writes return nothing. They are queued, and sent together at the next read,
@@ -38,17 +41,24 @@ type Tx struct {
 //
 // After a deadlock or [ErrStale] it runs fn again, so fn must touch nothing but
 // the database. An error of kind [problem.Unknown] means that the commit was
-// sent and not answered; after any other, nothing has changed.
+// sent and not confirmed; after any other, nothing has changed.
 func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
-	for run := 1; ; run++ {
+	for run, reconnects := 1, 0; ; run++ {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		err := db.attempt(ctx, fn)
+		if errors.Is(err, ErrReadOnly) {
+			// After a failover the address leads to the new primary, but open connections do not.
+			db.discardIdle()
+			if reconnects++; reconnects <= maxReconnects {
+				continue
+			}
+		}
 		if !errors.Is(err, ErrStale) {
 			return err
 		}
-		if run == maxRuns {
+		if run >= maxRuns {
 			return problem.Unavailable.Errorf("gave up after %d conflicts with other transactions: try again", maxRuns)
 		}
 		time.Sleep(rand.N(time.Duration(run) * time.Millisecond))
@@ -105,20 +115,19 @@ func (tx *Tx) commit() error {
 	if err := tx.Flush(); err != nil || !tx.begun {
 		return err
 	}
-	err := tx.send("COMMIT")
-	switch {
-	case err == nil:
-		tx.begun = false
-		return nil
-	case tx.db.dialect.classify(err) == down:
-		return problem.Unknown.Errorf("the database did not answer the commit, so the change may or may not have been made: %w", err)
-	default:
-		return tx.db.dialect.translate(err)
+	if err := tx.send("COMMIT"); err != nil {
+		tx.db.health.failed(tx.db.dialect.translate(err))
+		tx.err = tx.db.dialect.translateCommit(err)
+		return tx.err
 	}
+	tx.begun = false
+	tx.db.health.wrote()
+	return nil
 }
 
 func (tx *Tx) close() {
-	if tx.begun && tx.send("ROLLBACK") != nil {
+	stuck := tx.begun && tx.send("ROLLBACK") != nil
+	if stuck || errors.Is(tx.err, ErrReadOnly) || errors.Is(tx.err, problem.Unknown) {
 		discard(tx.conn)
 	}
 	_ = tx.conn.Close() // fails only when the connection is already discarded
@@ -132,6 +141,12 @@ func (tx *Tx) send(query string) error {
 // discard closes a connection for good, which ends its transaction and its locks.
 func discard(conn *sql.Conn) {
 	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+}
+
+// discardIdle closes the connections that are not in use.
+func (db *DB) discardIdle() {
+	db.pool.SetMaxIdleConns(0)
+	db.pool.SetMaxIdleConns(db.pool.Stats().MaxOpenConnections)
 }
 
 // Exec queues a write.
@@ -176,6 +191,7 @@ func (tx *Tx) Flush() error {
 		tx.err = guards[i]
 	} else {
 		tx.err = tx.db.dialect.translate(err)
+		tx.db.health.failed(tx.err)
 	}
 	return tx.err
 }

@@ -3,7 +3,9 @@ package connect
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -16,7 +18,43 @@ func openPostgres(u *url.URL) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stdlib.OpenDB(*config), nil
+	direct := stdlib.GetConnector(*config)
+	if u.Query().Has("default_query_exec_mode") {
+		return sql.OpenDB(direct), nil
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	return sql.OpenDB(&poolerAware{Connector: direct, unnamed: stdlib.GetConnector(*config)}), nil
+}
+
+// poolerAware prepares named statements, which is fastest, unless it finds a
+// pooler such as PgBouncer in the way. There the next transaction may get another
+// connection to the server, which does not know the names.
+type poolerAware struct {
+	driver.Connector
+	unnamed driver.Connector
+	pooled  atomic.Bool
+}
+
+func (p *poolerAware) Connect(ctx context.Context) (driver.Conn, error) {
+	if p.pooled.Load() {
+		return p.unnamed.Connect(ctx)
+	}
+	conn, err := p.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A pooler greets its clients with a process id that it has made up.
+	session := conn.(*stdlib.Conn).Conn()
+	var pid int64
+	err = session.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
+	if err == nil && pid == int64(session.PgConn().PID()) {
+		return conn, nil
+	}
+	if _ = conn.Close(); err != nil { // it is of no more use, however that ends
+		return nil, err
+	}
+	p.pooled.Store(true)
+	return p.unnamed.Connect(ctx)
 }
 
 func postgresConfig(u *url.URL) (*pgx.ConnConfig, error) {
