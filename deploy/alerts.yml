@@ -10,6 +10,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is down, cannot read its database, or refuses the scrape's token."
 
+      - alert: ReprieveProblem
+        expr: max by (job, part) (reprieve_problems) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Something is wrong with the {{ $labels.part }}. For the cause: reprieve status"
+
       - alert: ReprieveManyDeletions
         expr: max by (job) (reprieve_deletions{state="DELETED"}) - max by (job) (min_over_time(reprieve_deletions{state="DELETED"}[10m])) >= 25
         labels: {severity: warning}

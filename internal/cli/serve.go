@@ -65,7 +65,7 @@ func serveCommand() *cobra.Command {
 	f.Var(&c.Defaults.Retention, "retention", "how long a deletion can be restored; 0 purges at once")
 	termFlags(f, &c.Defaults.Names, &c.Defaults.Settings)
 	webhookFlags(f, &c.Webhooks)
-	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures that make a purge or a webhook a dead letter")
+	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures without progress that make a purge or a webhook a dead letter")
 	f.Var((*timeparse.Duration)(&c.Retries.Delay), "retry-delay", "the wait after a first failure; it doubles each time, up to 5m")
 	accessFlags(f, &c)
 	f.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
@@ -82,6 +82,8 @@ func s3Flags(f *pflag.FlagSet, c *storage.S3Config) {
 	f.StringVar(&c.Endpoint, "s3-endpoint", "", "the `URL` of an S3 service other than AWS")
 	f.StringVar(&c.Region, "s3-region", "", "the S3 `region` (default: as the AWS SDK finds it)")
 	f.BoolVar(&c.PathStyle, "s3-path-style", false, "put the bucket in the path of S3 requests, not in the host")
+	f.StringVar(&c.SSE, "s3-sse", "", "the `encryption` that writes to S3 ask for: AES256, aws:kms or aws:kms:dsse (default: the bucket's)")
+	f.StringVar(&c.SSEKey, "s3-sse-key", "", "the id or ARN of the KMS `key` for --s3-sse")
 }
 
 func logger(w io.Writer, format string, level slog.Level) (*slog.Logger, error) {

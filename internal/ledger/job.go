@@ -38,9 +38,22 @@ func (j *Job) Progress(ctx context.Context, sofar Receipt) error {
 }
 
 func (j *Job) saveReceipt(ctx context.Context, sofar Receipt) error {
+	if sofar.count() > j.Record.Receipt.count() {
+		j.lease.Progressed()
+	}
 	return j.fenced(ctx, func(tx *sqldb.Tx) {
 		tx.Exec("UPDATE entity_deletion SET receipt = ? WHERE deletion_id = ? AND state = ?", sqldb.AsJSON(sofar.complete()), j.id, Purging)
 	})
+}
+
+// count is how many things of any sort a receipt has removed. r may be nil.
+func (r *Receipt) count() (n int64) {
+	if r != nil {
+		for _, t := range r.Removed {
+			n += t.Count
+		}
+	}
+	return n
 }
 
 // Save stores checkpoints in one transaction, in place of any with the same keys.

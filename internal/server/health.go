@@ -8,14 +8,15 @@ import (
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/metrics"
 	"github.com/reprieve-project/reprieve/internal/server/web"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
 type health struct {
 	Status string `json:"status"`
 }
 
-// healthRoutes say that the process answers, and that its database does too.
-// A pause or a storage outage leaves a replica ready: people need it most then.
+// healthRoutes say that the process answers, and that its database does too and has room. A
+// pause, a storage outage or a read-only database leaves a replica ready: people need it most then.
 func (s *Server) healthRoutes() []web.Route {
 	ok := func(w http.ResponseWriter, _ *http.Request) error { return web.Reply(w, http.StatusOK, health{"ok"}) }
 	return []web.Route{
@@ -26,12 +27,17 @@ func (s *Server) healthRoutes() []web.Route {
 			if s.db.Ping(ctx) != nil { // the cause would tell anyone where the database is
 				return problem.Unavailable.Errorf("the database is unavailable")
 			}
+			if cause, _ := s.db.Unwritable(); cause == sqldb.ErrFull {
+				return cause
+			}
 			return ok(w, r)
 		}},
 	}
 }
 
 func (s *Server) openMetrics(context.Context) error {
+	s.watchDatabase()
+	s.watchStorage()
 	m := metrics.New(s.ledger, s.config.Version, s.config.Log)
 	s.web.Observe, s.Routes = m.Observe, append(s.Routes, m.Route())
 	return nil

@@ -109,7 +109,7 @@ func (s *Server) Warehouse() storage.Location { return s.files.Root() }
 // Run serves until ctx ends. It lets requests finish, and then stops the
 // background work, which any replica can take up again.
 func (s *Server) Run(ctx context.Context) error {
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	background, stop := context.WithCancel(storage.Patiently(context.WithoutCancel(ctx)))
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer stop()

@@ -3,6 +3,8 @@ package storage
 import (
 	"bytes"
 	"context"
+	"crypto/md5"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -12,22 +14,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
 const (
-	// s3Timeout ends a request to a server that has stopped answering.
-	s3Timeout     = 2 * time.Minute
 	s3IdleConns   = 64
 	defaultRegion = "us-east-1"
 )
@@ -37,9 +35,17 @@ type S3Config struct {
 	Endpoint, Region string
 	PathStyle        bool
 	Credentials      aws.CredentialsProvider // if nil, the SDK's standard chain
+	// SSE is the server-side encryption that writes ask for, and SSEKey its KMS key.
+	// Without them, the bucket's default applies.
+	SSE, SSEKey string
 }
 
-type s3Store struct{ client *s3.Client }
+// An s3Store is every bucket that one set of credentials reaches. Its calls go through [s3Store.do].
+type s3Store struct {
+	client     *s3.Client
+	encryption encryption
+	buckets    sync.Map // from a name to its *bucketState
+}
 
 func openS3(ctx context.Context, c S3Config) (*s3Store, error) {
 	if c.Endpoint != "" {
@@ -48,7 +54,11 @@ func openS3(ctx context.Context, c S3Config) (*s3Store, error) {
 			return nil, problem.Invalid.Errorf("the S3 endpoint must be http://HOST[:PORT] or https://HOST[:PORT], with no credentials")
 		}
 	}
-	transport := awshttp.NewBuildableClient().WithTimeout(s3Timeout).
+	sse, err := parseEncryption(c.SSE, c.SSEKey)
+	if err != nil {
+		return nil, err
+	}
+	transport := awshttp.NewBuildableClient().
 		WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost = s3IdleConns })
 	shared, err := config.LoadDefaultConfig(ctx,
 		config.WithRegion(c.Region), config.WithDefaultRegion(defaultRegion), config.WithHTTPClient(transport),
@@ -56,7 +66,7 @@ func openS3(ctx context.Context, c S3Config) (*s3Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
 	}
-	return &s3Store{s3.NewFromConfig(shared, func(o *s3.Options) {
+	return &s3Store{encryption: sse, client: s3.NewFromConfig(shared, func(o *s3.Options) {
 		if c.Endpoint != "" {
 			o.BaseEndpoint = &c.Endpoint
 		}
@@ -77,6 +87,12 @@ func (s *s3Store) clientConfig() map[string]string {
 	if o.BaseEndpoint != nil {
 		properties["s3.endpoint"] = *o.BaseEndpoint
 	}
+	if s.encryption.property != "" {
+		properties["s3.sse.type"] = s.encryption.property
+	}
+	if s.encryption.key != nil {
+		properties["s3.sse.key"] = *s.encryption.key
+	}
 	return properties
 }
 
@@ -85,19 +101,28 @@ func hasCode(err error, code string) bool {
 	return errors.As(err, &api) && api.ErrorCode() == code
 }
 
-func (s *s3Store) read(ctx context.Context, l Location) ([]byte, error) {
+func (s *s3Store) read(ctx context.Context, l Location) (data []byte, err error) {
 	bucket, key := l.bucketAndKey()
-	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key})
+	err = s.do(ctx, bucket, func(a attempt) error {
+		out, err := s.client.GetObject(a.ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key}, a.options)
+		if err != nil {
+			return err
+		}
+		defer out.Body.Close()
+		data, err = readBody(a.watch(out.Body), out.ContentLength)
+		return err
+	})
 	if hasCode(err, "NoSuchKey") {
 		return nil, errMissing
-	} else if err != nil {
-		return nil, err
 	}
-	defer out.Body.Close()
-	if out.ContentLength != nil {
-		return readSized(out.Body, *out.ContentLength)
+	return data, err
+}
+
+func readBody(body io.Reader, size *int64) ([]byte, error) {
+	if size != nil {
+		return readSized(body, *size)
 	}
-	data, err := io.ReadAll(io.LimitReader(out.Body, maxRead+1))
+	data, err := io.ReadAll(io.LimitReader(body, maxRead+1))
 	if err != nil {
 		return nil, err
 	}
@@ -106,10 +131,17 @@ func (s *s3Store) read(ctx context.Context, l Location) ([]byte, error) {
 
 func (s *s3Store) stat(ctx context.Context, l Location) (Object, error) {
 	bucket, key := l.bucketAndKey()
-	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: &key})
+	var out *s3.HeadObjectOutput
+	err := s.do(ctx, bucket, func(a attempt) (err error) {
+		out, err = s.client.HeadObject(a.ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: &key}, a.options)
+		return err
+	})
 	if hasCode(err, "NotFound") {
 		// HEAD answers alike for a missing bucket. A listing does not.
-		_, err = s.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &key, MaxKeys: aws.Int32(1)})
+		err = s.do(ctx, bucket, func(a attempt) error {
+			_, err := s.client.ListObjectsV2(a.ctx, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &key, MaxKeys: aws.Int32(1)}, a.options)
+			return err
+		})
 		if err == nil {
 			err = errMissing
 		}
@@ -128,8 +160,21 @@ func (s *s3Store) create(ctx context.Context, l Location, data []byte) error {
 
 func (s *s3Store) replace(ctx context.Context, l Location, data []byte) error {
 	bucket, key := l.bucketAndKey()
-	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: bytes.NewReader(data)})
-	return err
+	put := s3.PutObjectInput{Bucket: &bucket, Key: &key, ServerSideEncryption: s.encryption.header, SSEKMSKeyId: s.encryption.key}
+	// Object Lock demands a checksum. Every server knows this one, except Amazon's directory buckets, which have no locks.
+	if !strings.HasSuffix(bucket, "--x-s3") {
+		sum := md5.Sum(data)
+		put.ContentMD5 = aws.String(base64.StdEncoding.EncodeToString(sum[:]))
+	}
+	return s.do(ctx, bucket, func(a attempt) error {
+		body := bytes.NewReader(data)
+		put.Body = struct {
+			io.Reader
+			io.Seeker
+		}{a.watch(body), body}
+		_, err := s.client.PutObject(a.ctx, &put, a.options)
+		return err
+	})
 }
 
 func (*s3Store) makeDir(Location) error        { return nil }
@@ -151,7 +196,11 @@ func (s *s3Store) listKeys(ctx context.Context, l Location, visit func(Object) e
 	bucket, prefix := (l + "/").bucketAndKey()
 	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
 	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+		var page *s3.ListObjectsV2Output
+		err := s.do(ctx, bucket, func(a attempt) (err error) {
+			page, err = pages.NextPage(a.ctx, a.options)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -166,33 +215,6 @@ func (s *s3Store) listKeys(ctx context.Context, l Location, visit func(Object) e
 		}
 	}
 	return nil
-}
-
-func (s *s3Store) remove(ctx context.Context, files []Location) ([]Location, error) {
-	bucket, _ := files[0].bucketAndKey()
-	objects := make([]types.ObjectIdentifier, len(files))
-	for i, l := range files {
-		_, key := l.bucketAndKey()
-		objects[i].Key = &key
-	}
-	out, err := s.client.DeleteObjects(ctx,
-		&s3.DeleteObjectsInput{Bucket: &bucket, Delete: &types.Delete{Objects: objects, Quiet: aws.Bool(true)}},
-		// Older servers insist on Content-MD5, which the SDK no longer sends.
-		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware))
-	if err != nil {
-		return files, err
-	}
-	// The request as a whole succeeds even when every key fails.
-	failed := slices.DeleteFunc(out.Errors, func(e types.Error) bool { return aws.ToString(e.Code) == "NoSuchKey" })
-	if len(failed) == 0 {
-		return nil, nil
-	}
-	left := make([]Location, len(failed))
-	for i, e := range failed {
-		left[i] = Location(s3Scheme + bucket + "/" + aws.ToString(e.Key))
-	}
-	return left, fmt.Errorf("%d of %d were refused, such as %s: %s: %s",
-		len(left), len(files), left[0], aws.ToString(failed[0].Code), aws.ToString(failed[0].Message))
 }
 
 func (s *s3Store) prune(ctx context.Context, l Location, keep []Location) error {

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -32,10 +33,15 @@ var ErrLeaseLost = errors.New("the lease on the job was lost")
 // A Lease is one worker's claim on a delivery.
 type Lease struct {
 	Delivery
-	queue    *Queue
-	taken    time.Time // by the local monotonic clock, before the claim was written
-	finished bool
+	queue      *Queue
+	taken      time.Time // by the local monotonic clock, before the claim was written
+	finished   bool
+	progressed atomic.Bool
 }
+
+// Progressed says that this run has done work that the next need not repeat. The
+// failures before it then no longer count: only a job that is stuck becomes a dead letter.
+func (l *Lease) Progressed() { l.progressed.Store(true) }
 
 // Postpone returns the error with which a listener asks to be called again
 // later. It is not a failure.
@@ -153,6 +159,9 @@ func (q *Queue) settle(tx *sqldb.Tx, l *Lease, outcome error, interrupted bool) 
 
 func (q *Queue) fail(tx *sqldb.Tx, l *Lease, cause error) error {
 	d := l.Delivery
+	if l.progressed.Load() {
+		d.Failures = 0
+	}
 	d.Failures++
 	d.LastError = Describe(cause)
 	d.DueAt = time.Time{}
