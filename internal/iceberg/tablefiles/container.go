@@ -2,13 +2,10 @@ package tablefiles
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/twmb/avro"
-	"github.com/twmb/avro/ocf"
 )
 
 // An Avro container is a header and blocks, which are themselves Avro. The
@@ -27,8 +24,6 @@ type (
 	}
 )
 
-const maxBlock = 64 << 20
-
 var (
 	headerSchema = avro.MustParse(`{"type": "record", "name": "header", "fields": [
 		{"name": "magic", "type": {"type": "fixed", "name": "magic", "size": 4}},
@@ -37,25 +32,7 @@ var (
 	blockSchema = avro.MustParse(`{"type": "record", "name": "block", "fields": [
 		{"name": "count", "type": "long"}, {"name": "data", "type": "bytes"},
 		{"name": "sync", "type": {"type": "fixed", "name": "sync", "size": 16}}]}`)
-	zstandard = sync.OnceValue(func() ocf.Codec { return ocf.MustZstdCodec(nil, nil) })
 )
-
-func decompress(codec string, data []byte) ([]byte, error) {
-	var c ocf.Codec
-	switch codec {
-	case "", "null":
-		return data, nil
-	case "deflate":
-		c = ocf.DeflateCodec(0)
-	case "snappy":
-		c = ocf.SnappyCodec()
-	case "zstandard":
-		c = zstandard()
-	default:
-		return nil, fmt.Errorf("the codec %.40q is unknown", codec)
-	}
-	return c.(ocf.BoundedDecompressor).DecompressBounded(data, maxBlock)
-}
 
 // A projection reads some fields, at any depth, of the records in containers.
 type projection[Entry any] struct {
