@@ -117,6 +117,7 @@ func TestPagination(t *testing.T) {
 			}
 			assert.Equal(t, 3, pages, path)
 			assert.Equal(t, s.list(path), joined, path)
+			assert.Equal(t, joined, s.list(path+"pageSize=2"), "without a token, a list is whole")
 			assert.Empty(t, s.list(path+"pageSize=5&pageToken=").Next, "a full last page")
 		}
 

@@ -55,19 +55,19 @@ func flag(name, value string) (bool, error) {
 // defaultPageSize is for a client that asks for pages and gives no size.
 const defaultPageSize = 1000
 
-// pageOf returns the part of a list that a query asks for. A client that sends
-// neither parameter does not know of pages, and gets everything.
+// pageOf returns the part of a list that a query asks for. By the specification,
+// a client that sends no pageToken, not even an empty one, gets everything.
 func pageOf(query url.Values) (catalog.Page, error) {
-	p := catalog.Page{Token: query.Get("pageToken")}
-	if query.Has("pageToken") {
-		p.Size = defaultPageSize
-	}
+	p := catalog.Page{Token: query.Get("pageToken"), Size: defaultPageSize}
 	if text := query.Get("pageSize"); text != "" {
 		size, err := strconv.ParseInt(text, 10, 32)
 		if err != nil || size < 1 {
 			return p, problem.Invalid.Errorf("pageSize must be a whole number from 1 to 2147483647, not %.40q", text)
 		}
 		p.Size = int(size)
+	}
+	if !query.Has("pageToken") {
+		p.Size = 0
 	}
 	return p, nil
 }
