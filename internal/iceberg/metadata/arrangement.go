@@ -1,11 +1,10 @@
 package metadata
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-
-	"github.com/apache/iceberg-go"
+	"slices"
 )
 
 var (
@@ -20,6 +19,7 @@ type arrangement struct {
 	fields  []derivedField
 }
 
+// A derivedField is a partition field or a sort field.
 type derivedField struct {
 	members   object
 	sources   []int
@@ -75,134 +75,111 @@ func (a arrangement) numberFields(last int64) int64 {
 	return last
 }
 
-// checkSpec applies the rules by which Java binds a partition spec when it
-// loads a table: one that broke them would make the table unreadable.
-func (a arrangement) checkSpec(schema *iceberg.Schema, format int64) error {
-	names, ids := map[string]bool{}, map[int32]bool{}
-	columns := sources{}.add(schema.Fields())
-	for i, f := range a.fields {
-		column, shadows := schema.FindFieldByName(f.name)
-		switch {
-		case f.name == "":
-			return errors.New("a partition field has no name")
-		case names[f.name] || ids[*f.id]:
-			return fmt.Errorf("partition field %s repeats another's name or id", f.name)
-		case format == 1 && int(*f.id) != firstPartitionID+i:
-			return fmt.Errorf("partition field %s does not use the sequential ids that are required in v1", f.name)
-		case f.transform == "void":
-			// It stands for a dropped field, whose column may be gone too.
-		case shadows && column.ID != f.sources[0]:
-			return fmt.Errorf("partition field %s has the name of a column that is not its source", f.name)
-		default:
-			if err := f.checkSources(columns, format); err != nil {
-				return fmt.Errorf("partition field %s: %w", f.name, err)
-			}
-		}
-		names[f.name], ids[*f.id] = true, true
-	}
-	return nil
-}
-
-func (a arrangement) checkOrder(schema *iceberg.Schema, format int64) error {
-	columns := sources{}.add(schema.Fields())
-	for _, f := range a.fields {
-		var direction, nulls string
-		err := f.members.read(need("direction", &direction), need("null-order", &nulls))
-		switch {
-		case err != nil:
-		case direction != "asc" && direction != "desc":
-			err = fmt.Errorf("direction is %q, not asc or desc", direction)
-		case nulls != "nulls-first" && nulls != "nulls-last":
-			err = fmt.Errorf("null-order is %q, not nulls-first or nulls-last", nulls)
-		default:
-			err = f.checkSources(columns, format)
-		}
+// partitionFields returns the fields of all the table's specs, oldest first.
+func (t *tableState) partitionFields() (fields []derivedField, err error) {
+	for _, e := range t.specs {
+		spec, err := decodeArrangement(e.raw)
 		if err != nil {
-			return fmt.Errorf("sort field: %w", err)
+			return nil, err
 		}
+		fields = append(fields, spec.fields...)
 	}
-	return nil
+	return fields, nil
 }
 
-func (f derivedField) checkSources(columns sources, format int64) error {
-	transform, err := iceberg.ParseTransform(f.transform)
-	if err != nil {
-		return err
-	}
-	if len(f.sources) > 1 && format < 3 {
-		return errors.New("several source-ids need format version 3")
-	}
-	_, unknown := transform.(iceberg.UnknownTransform)
-	for _, id := range f.sources {
-		source, ok := columns[id]
-		if !ok {
-			return fmt.Errorf("cannot find source column %d, outside lists and maps", id)
-		}
-		if _, nested := source.Type.(iceberg.NestedType); nested || !unknown && !transform.CanTransform(source.Type) {
-			return fmt.Errorf("invalid source type %s for transform %s", typeName(source.Type), f.transform)
+// reuseIDs gives a field that the table has had before its id of that time, as
+// the specification demands. An id that the client chose is replaced only if
+// override is set and the name is the same too: Java takes a new id for a new name.
+func (a arrangement) reuseIDs(earlier []derivedField, override bool) {
+	taken := map[int32]bool{}
+	for _, f := range a.fields {
+		if f.id != nil {
+			taken[*f.id] = true
 		}
 	}
-	return nil
+	bySource := map[int][]derivedField{}
+	for _, old := range slices.Backward(earlier) {
+		bySource[old.sources[0]] = append(bySource[old.sources[0]], old)
+	}
+	for i, f := range a.fields {
+		candidates := bySource[f.sources[0]]
+		if f.isVoid() || f.id != nil && (!override || slices.ContainsFunc(candidates, func(old derivedField) bool { return *old.id == *f.id })) {
+			continue
+		}
+		match := slices.IndexFunc(candidates, func(old derivedField) bool { return !taken[*old.id] && f.sameValues(old) && f.name == old.name })
+		if match < 0 && f.id == nil {
+			match = slices.IndexFunc(candidates, func(old derivedField) bool { return !taken[*old.id] && f.sameValues(old) })
+		}
+		if match >= 0 {
+			id := candidates[match].id
+			a.fields[i].id, taken[*id] = id, true
+			f.members.setInt("field-id", int64(*id))
+		}
+	}
 }
 
 // addSpec reuses a spec that is already there, as Java does.
 func (e *tableEdit) addSpec(update object) error {
-	spec, schema, err := e.arrangementIn(update, "spec")
+	spec, index, err := e.arrangementIn(update, "spec")
 	if err != nil {
 		return err
 	}
-	floor := e.lastPartition
-	if e.format == 1 {
-		floor = firstPartitionID - 1
+	earlier, err := e.partitionFields()
+	if err != nil {
+		return err
+	}
+	floor := int64(firstPartitionID - 1)
+	if e.format > 1 {
+		floor = e.lastPartition
+		// The manifests of a snapshot in this commit already hold the ids that the client chose.
+		spec.reuseIDs(earlier, !e.addsSnapshots)
 	}
 	last := spec.numberFields(floor)
 	added := bySpec.numbered(spec.object(), e.specs.nextID(0))
 	if spec, err = decodeArrangement(added.raw); err != nil {
 		return err
 	}
-	if e.addOnce(&e.specs, added, bySpec) {
-		e.lastPartition = max(e.lastPartition, last)
-		return spec.checkSpec(schema, e.format)
+	if !e.addOnce(&e.specs, added, bySpec) {
+		return nil
 	}
-	return nil
+	e.lastPartition = max(e.lastPartition, last)
+	return cmp.Or(spec.checkNumbering(earlier, e.format), cmp.Or(spec.specFaults(added.id, index, true)...))
 }
 
 func (e *tableEdit) addOrder(update object) error {
-	order, schema, err := e.arrangementIn(update, "sort-order")
+	order, index, err := e.arrangementIn(update, "sort-order")
 	if err != nil {
 		return err
+	}
+	for _, f := range order.fields {
+		if err := f.checkDirection(); err != nil {
+			return fmt.Errorf("sort field: %w", err)
+		}
 	}
 	id := e.orders.nextID(1)
 	if len(order.fields) == 0 {
 		id = 0 // reserved for the unsorted order
 	}
 	if e.addOnce(&e.orders, byOrder.numbered(order.object(), id), byOrder) {
-		return order.checkOrder(schema, e.format)
+		return cmp.Or(order.orderFaults(index)...)
 	}
 	return nil
 }
 
-func (e *tableEdit) arrangementIn(update object, key string) (arrangement, *iceberg.Schema, error) {
+// arrangementIn returns what an update has under key, and the fields of the current schema.
+func (e *tableEdit) arrangementIn(update object, key string) (arrangement, *fieldIndex, error) {
 	if err := update.require(key); err != nil {
 		return arrangement{}, nil, err
 	}
 	a, err := decodeArrangement(update[key])
+	for _, f := range a.fields {
+		if err == nil {
+			err = f.respell(e.format)
+		}
+	}
 	if err != nil {
 		return a, nil, fmt.Errorf("%s: %w", key, err)
 	}
-	schema, err := e.schema(e.schemas.find(e.currentSchema))
-	return a, schema, err
-}
-
-// checkDefaults makes sure that the default spec and order fit the current schema.
-func (e *tableEdit) checkDefaults(schema *iceberg.Schema) error {
-	spec, err := decodeArrangement(e.specs.find(e.defaultSpec).raw)
-	if err != nil {
-		return err
-	}
-	order, err := decodeArrangement(e.orders.find(e.defaultOrder).raw)
-	if err != nil {
-		return err
-	}
-	return errors.Join(spec.checkSpec(schema, e.format), order.checkOrder(schema, e.format))
+	index, err := e.currentFields()
+	return a, index, err
 }

@@ -59,6 +59,29 @@ func (c *Change) UnmarshalJSON(raw []byte) error {
 	if max(len(c.requirements), len(c.updates)) > maxSteps {
 		return problem.TooLarge.Errorf("a commit may have at most %d requirements and as many updates", maxSteps)
 	}
+	// Whether it is for a table or a view is not known yet. A step that neither has is
+	// refused here, before the name or another table of a transaction can give a conflict.
+	return c.checkSteps(Table, View)
+}
+
+// checkSteps refuses an update or a requirement that none of the kinds has. That
+// is a bad request even if a requirement fails, since no retry could succeed.
+func (c Change) checkSteps(kinds ...Kind) error {
+	table, view := slices.Contains(kinds, Table), slices.Contains(kinds, View)
+	subject := "a " + string(kinds[0])
+	if table && view {
+		subject = "a table or view"
+	}
+	for _, u := range c.updates {
+		if known := commonActions[u.action] != nil || table && tableActions[u.action] != nil || view && viewActions[u.action] != nil; !known {
+			return problem.Invalid.Errorf("%.100s: %s has no such update", u.action, subject)
+		}
+	}
+	for _, r := range c.requirements {
+		if known := table && tableRequirements[r.kind] != nil || view && viewRequirements[r.kind] != nil; !known {
+			return problem.Invalid.Errorf("%.100s: %s has no such requirement", r.kind, subject)
+		}
+	}
 	return nil
 }
 
@@ -101,8 +124,8 @@ func decodeUpdates(objects []object) ([]update, error) {
 	return updates, nil
 }
 
-// invalid gives a kind to the errors of this package's inner functions, all of
-// which are about their input.
+// invalid makes an error a bad request, unless it is a failed requirement. This
+// package does no I/O, so every error is about its input.
 func invalid(err error) error {
 	if err == nil || errors.Is(err, ErrRequirement) || errors.Is(err, problem.Invalid) {
 		return err
@@ -129,6 +152,9 @@ func (c Change) Apply(kind Kind, base *Document, baseFile string, fallback func(
 }
 
 func (c Change) apply(kind Kind, base *Document, baseFile string, fallback func(uuid.UUID) string) (*Document, error) {
+	if err := c.checkSteps(kind); err != nil {
+		return nil, err
+	}
 	if base == nil {
 		return c.create(kind, fallback)
 	}
@@ -138,7 +164,7 @@ func (c Change) apply(kind Kind, base *Document, baseFile string, fallback func(
 			return nil, err
 		}
 		for _, r := range c.requirements {
-			if err := r.checkView(v); err != nil {
+			if err := viewRequirements[r.kind](r, v); err != nil {
 				return nil, err
 			}
 		}
@@ -149,7 +175,7 @@ func (c Change) apply(kind Kind, base *Document, baseFile string, fallback func(
 		return nil, err
 	}
 	for _, r := range c.requirements {
-		if err := r.checkTable(t); err != nil {
+		if err := tableRequirements[r.kind](r, t); err != nil {
 			return nil, err
 		}
 	}

@@ -60,7 +60,7 @@ func (r CreateTable) build(id uuid.UUID, location string) (*Document, error) {
 	empty.uuid, empty.location = id.String(), trimLocation(location)
 	// Java's writers use gzip on tables that lack this property, taking them for old ones.
 	empty.properties = map[string]string{"write.parquet.compression-codec": "zstd"}
-	maps.Copy(empty.properties, r.Properties)
+	maps.Copy(empty.properties, withoutGCDenied(r.Properties))
 	for _, key := range reservedProperties {
 		delete(empty.properties, key)
 	}
@@ -93,7 +93,7 @@ func (r *CreateTable) addFreshSchema(e *tableEdit) error {
 	fresh.number(schema.Fields())
 	e.lastColumn = int64(len(fresh))
 	if fresh.changesNothing() {
-		return checkSchema(schema, e.format)
+		return nil
 	}
 	for _, raw := range []*json.RawMessage{&r.schema, &r.spec, &r.order} {
 		if *raw, err = fresh.apply(*raw, false); err != nil {

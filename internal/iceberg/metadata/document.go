@@ -10,13 +10,12 @@
 package metadata
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
-	"io"
 	"maps"
 	"strings"
 	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
@@ -30,8 +29,10 @@ const (
 	View  Kind = "view"
 )
 
+const newestTableFormat = 3
+
 func (k Kind) checkFormat(format int64) error {
-	newest := int64(3)
+	newest := int64(newestTableFormat)
 	if k == View {
 		newest = 1
 	}
@@ -41,12 +42,9 @@ func (k Kind) checkFormat(format int64) error {
 	return nil
 }
 
-const (
-	maxDocument = 256 << 20 // bytes of JSON, which is also the most that the warehouse reads
-	gcEnabled   = "gc.enabled"
-)
+const maxDocument = 256 << 20 // bytes of JSON, which is also the most that the warehouse reads
 
-// head is what tables and views have in common.
+// head holds the top-level members that tables and views have in common.
 type head struct {
 	format     int64
 	uuid       string
@@ -97,13 +95,13 @@ type Document struct {
 	snapshot int64
 	files    list
 
-	// The one that fits the kind is set. It decodes raw on its first call,
-	// unless the document was made here.
+	// A table has the first of these, and a view the second. A parsed table
+	// decodes raw only on the first call, since most loads never need it.
 	table func() (*tableState, error)
 	view  func() (*viewState, error)
 }
 
-// Parse reads the content of a metadata file, plain or gzipped, and keeps raw.
+// Parse reads the content of a metadata file, plain or compressed, and keeps raw.
 // It leaves snapshots undecoded until they are needed.
 func Parse(kind Kind, raw []byte) (*Document, error) {
 	d, err := parse(kind, raw)
@@ -122,7 +120,8 @@ func parse(kind Kind, content []byte) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkText(raw); err != nil {
+	// The option lets half a surrogate pair through, which another catalog may have stored.
+	if err := checkText(raw, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return nil, err
 	}
 	o, err := decodeObject(raw)
@@ -152,21 +151,6 @@ func parse(kind Kind, content []byte) (*Document, error) {
 	}
 	d.columns = columnsOf(parsed)
 	return d, nil
-}
-
-func inflate(content []byte) ([]byte, error) {
-	if !bytes.HasPrefix(content, []byte{0x1f, 0x8b}) {
-		return content, nil
-	}
-	reader, err := gzip.NewReader(bytes.NewReader(content))
-	if err != nil {
-		return nil, err
-	}
-	raw, err := io.ReadAll(io.LimitReader(reader, maxDocument+1))
-	if len(raw) > maxDocument {
-		return nil, fmt.Errorf("it inflates to more than %d MiB", maxDocument>>20)
-	}
-	return raw, err
 }
 
 // Bytes returns the document as plain JSON, exactly as it is stored.
@@ -207,14 +191,6 @@ func (d *Document) PreviousFiles() []string {
 	return files
 }
 
-// GCEnabled reports whether the table's files may be removed.
-func (d *Document) GCEnabled() bool { return allowsGC(d.properties) }
-
-func allowsGC(properties map[string]string) bool {
-	value, set := properties[gcEnabled]
-	return !set || isTrue(value)
-}
-
 // isTrue is Java's Boolean.parseBoolean, by which engines read properties.
 func isTrue(value string) bool { return strings.EqualFold(value, "true") }
 
@@ -243,8 +219,7 @@ func (d *Document) Render(r Rendering) ([]byte, error) {
 		t.snapshots = t.snapshots.without(func(e *entry) bool { return !heads[e.id] })
 	}
 	if r.DenyGC {
-		t.properties = cloneProperties(t.properties)
-		t.properties[gcEnabled] = "false"
+		t.properties = withGCDenied(t.properties)
 	}
 	return t.encode(), nil
 }

@@ -15,15 +15,18 @@ import (
 // lastAdded, in place of an id, means the one that this commit added last.
 const lastAdded = -1
 
-// An edit is the work of one commit that is the same for tables and views.
+// An edit is a commit in progress: the part that tables and views have in common.
 type edit struct {
 	kind    Kind
 	target  *head
 	now     int64
 	changed bool
-	added   map[layout]int64 // what lastAdded stands for
-	shapes  map[*entry]string
-	parsed  map[*entry]*iceberg.Schema
+	// baseSchema was the current schema before the commit. It is nil in a create.
+	baseSchema *entry
+	added      map[layout]int64           // the id that lastAdded stands for, in each list
+	shapes     map[*entry]string          // caches shapeOf
+	parsed     map[*entry]*iceberg.Schema // caches parseSchema
+	indexes    map[*iceberg.Schema]*fieldIndex
 }
 
 func newEdit(kind Kind, target *head) edit {
@@ -31,6 +34,7 @@ func newEdit(kind Kind, target *head) edit {
 	return edit{
 		kind: kind, target: target, now: time.Now().UnixMilli(),
 		added: map[layout]int64{}, shapes: map[*entry]string{}, parsed: map[*entry]*iceberg.Schema{},
+		indexes: map[*iceberg.Schema]*fieldIndex{},
 	}
 }
 
@@ -42,16 +46,14 @@ var commonActions = map[string]func(*edit, object) error{
 	"remove-properties":      (*edit).removeProperties,
 }
 
-// run applies updates to editor, whose own actions come on top of the common ones.
+// run applies updates, each of which is among actions or commonActions, to editor.
 func run[E any](e *edit, editor E, actions map[string]func(E, object) error, updates []update) error {
 	for _, u := range updates {
 		var err error
 		if act, ok := actions[u.action]; ok {
 			err = act(editor, u.members)
-		} else if act, ok := commonActions[u.action]; ok {
-			err = act(e, u.members)
 		} else {
-			err = fmt.Errorf("a %s has no such update", e.kind)
+			err = commonActions[u.action](e, u.members)
 		}
 		if errors.Is(err, ErrRequirement) {
 			return err
@@ -63,6 +65,7 @@ func run[E any](e *edit, editor E, actions map[string]func(E, object) error, upd
 	return nil
 }
 
+// set assigns value to field, and notes whether that changes the document.
 func set[T comparable](e *edit, field *T, value T) {
 	e.changed = e.changed || *field != value
 	*field = value
@@ -110,7 +113,7 @@ func (e *edit) setProperties(update object) error {
 	if err := update.read(need("updates", &values)); err != nil {
 		return err
 	}
-	for key, value := range values {
+	for key, value := range withoutGCDenied(values) {
 		if old, ok := e.target.properties[key]; !ok || old != value {
 			e.target.properties[key], e.changed = value, true
 		}
@@ -142,8 +145,8 @@ func (e *edit) intProperty(key string, fallback int) (int, error) {
 	return int(n), nil
 }
 
-// addOnce appends added, unless entries has its like under any id, and reports
-// whether it did. Either way lastAdded now stands for it.
+// addOnce appends added, unless entries has one that differs at most in its id
+// and time, and reports whether it did. lastAdded then stands for whichever is in the list.
 func (e *edit) addOnce(entries *list, added *entry, by layout) bool {
 	shape := func(of *entry) string {
 		if e.shapes[of] == "" {
@@ -199,10 +202,32 @@ func (e *edit) addSchemaTo(schemas *list, update object) (*iceberg.Schema, error
 	}
 	added := bySchema.numbered(members, schemas.nextID(0))
 	schema, err := e.schema(added)
-	if err == nil {
-		e.addOnce(schemas, added, bySchema)
+	if err != nil {
+		return nil, err
 	}
-	return schema, err
+	if err := newFault(e.reviewSchema(members, schema), e.baseSchemaFaults); err != nil {
+		return nil, err
+	}
+	added.raw = members.encode()
+	e.addOnce(schemas, added, bySchema)
+	return schema, nil
+}
+
+// schemaFormat returns the table format whose types a schema may use. A view may use any.
+func (e *edit) schemaFormat() int64 {
+	if e.kind == View {
+		return newestTableFormat
+	}
+	return e.target.format
+}
+
+func (e *edit) baseSchemaFaults() []error {
+	schema, err := e.schema(e.baseSchema)
+	if err != nil {
+		return nil // there is none
+	}
+	members, _ := decodeObject(e.baseSchema.raw) // it has just been parsed
+	return e.reviewSchema(members, schema)
 }
 
 // schema parses an entry at most once in a commit.

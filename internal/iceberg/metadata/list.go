@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -19,7 +20,8 @@ type entry struct {
 // A list is an array of entries. Its methods leave the receiver as it was.
 type list []*entry
 
-// A layout names the members that fill an entry; an empty one is not read.
+// A layout says which member identifies the entries of a list: a number, which
+// goes to entry.id, or a string, which goes to entry.name.
 type layout struct{ id, name string }
 
 var (
@@ -32,14 +34,31 @@ var (
 	byFile     = layout{name: "metadata-file"}
 )
 
-func (l layout) decode(raw json.RawMessage) (*entry, object, error) {
-	e := &entry{raw: raw}
+// members says how to fill e.
+func (l layout) members(e *entry) []member {
 	identity := need(l.id, &e.id)
 	if l.name != "" {
 		identity = need(l.name, &e.name)
 	}
-	o, err := decodeObject(raw, identity, may("timestamp-ms", &e.at))
+	return []member{identity, may("timestamp-ms", &e.at)}
+}
+
+func (l layout) decode(raw json.RawMessage) (*entry, object, error) {
+	e := &entry{raw: raw}
+	o, err := decodeObject(raw, l.members(e)...)
 	return e, o, err
+}
+
+// accept returns the entry that an update has under key, once check has passed
+// it. check may alter its members.
+func (l layout) accept(update object, key string, check func(object) error) (*entry, error) {
+	if err := update.require(key); err != nil {
+		return nil, err
+	}
+	e := new(entry)
+	var err error
+	e.raw, err = editObject(update[key], func(o object) error { return cmp.Or(o.read(l.members(e)...), check(o)) })
+	return e, err
 }
 
 // into returns a target for need and may that decodes an array to *entries.
@@ -104,8 +123,8 @@ func (l list) nextID(floor int64) int64 {
 	return floor
 }
 
-// unbroken returns the part of a log after its last line whose subject is
-// gone. A log with a gap would claim that the line before the gap stayed current.
+// unbroken returns the end of a snapshot log or version log, from which on every
+// line refers to one of subjects. A log with a gap would claim that the line before the gap stayed current.
 func (l list) unbroken(subjects list) list {
 	known := subjects.ids()
 	for i, e := range slices.Backward(l) {
@@ -132,6 +151,7 @@ func (l list) size() int {
 	return size
 }
 
+// among returns a test for the entries that have one of the ids.
 func among(ids []int64) func(*entry) bool {
 	set := make(map[int64]bool, len(ids))
 	for _, id := range ids {

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
@@ -36,9 +38,9 @@ func TestWhatIsCommittedComesBackAsSent(t *testing.T) {
 			"unknown transforms": {1, "add-spec", "spec", "partition-specs",
 				`{"spec-id":1,` + future + `,"fields":[{"source-id":1,"field-id":1000,"name":"z","transform":"hilbert[4]",` + future + `}]}`},
 			"several source-ids of a spec": {3, "add-spec", "spec", "partition-specs",
-				`{"spec-id":1,"fields":[{"source-ids":[1,2],"field-id":1000,"name":"z","transform":"zorder"}]}`},
+				`{"spec-id":1,"fields":[{"source-id":1,"source-ids":[1,2],"field-id":1000,"name":"z","transform":"zorder"}]}`},
 			"several source-ids of an order": {3, "add-sort-order", "sort-order", "sort-orders",
-				`{"order-id":1,"fields":[{"source-ids":[1,2],"transform":"zorder","direction":"asc","null-order":"nulls-last",` + future + `}]}`},
+				`{"order-id":1,"fields":[{"source-id":1,"source-ids":[1,2],"transform":"zorder","direction":"asc","null-order":"nulls-last",` + future + `}]}`},
 			"a snapshot's key-id": {1, "add-snapshot", "snapshot", "snapshots", snapshot(format, 1, `,"key-id":"k1",`+future)},
 			"statistics": {1, "set-statistics", "statistics", "statistics", `{"snapshot-id":9007199254740993,"statistics-path":"s","file-size-in-bytes":9,
 				"file-footer-size-in-bytes":1,"key-metadata":"AA==","blob-metadata":[{"type":"new","snapshot-id":1,"sequence-number":1,"fields":[1],` + future + `}]}`},
@@ -112,19 +114,36 @@ func TestTheOldestFormOfATableCanBeCommittedTo(t *testing.T) {
 	requireAt(t, "null", d, "schema")
 }
 
-func TestParseReadsGzip(t *testing.T) {
+func TestCompressedFilesAreRead(t *testing.T) {
 	plain := withSnapshots(t, 2, 1).Bytes()
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, err := w.Write(plain)
-	require.NoError(t, err)
-	require.NoError(t, w.Close())
+	for name, compress := range map[string]func(io.Writer) (io.WriteCloser, error){
+		"gzip": func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriterLevel(w, gzip.BestSpeed) },
+		"zstd": func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) }, // as iceberg-go writes it
+	} {
+		t.Run(name, func(t *testing.T) {
+			pack := func(content []byte) []byte {
+				var packed bytes.Buffer
+				w, err := compress(&packed)
+				require.NoError(t, err)
+				_, err = w.Write(content)
+				require.NoError(t, err)
+				require.NoError(t, w.Close())
+				return packed.Bytes()
+			}
+			packed := pack(plain)
+			d, err := metadata.Parse(metadata.Table, packed)
+			require.NoError(t, err)
+			require.Equal(t, plain, d.Bytes())
+			references, err := metadata.ReadReferences(packed)
+			require.NoError(t, err)
+			require.Len(t, references.Snapshots, 1)
 
-	d, err := metadata.Parse(metadata.Table, packed.Bytes())
-	require.NoError(t, err)
-	require.Equal(t, plain, d.Bytes())
-	_, err = metadata.Parse(metadata.Table, packed.Bytes()[:packed.Len()-4])
-	require.ErrorIs(t, err, problem.Invalid)
+			_, err = metadata.Parse(metadata.Table, packed[:len(packed)-4])
+			require.ErrorIs(t, err, problem.Invalid)
+			_, err = metadata.Parse(metadata.Table, bytes.Repeat(pack(make([]byte, 1<<20)), 257))
+			require.ErrorContains(t, err, "more than 256 MiB")
+		})
+	}
 }
 
 func TestValidateFindsPartsThatDoNotFit(t *testing.T) {

@@ -27,7 +27,7 @@ func TestWrongUpdatesAreRefusedByName(t *testing.T) {
 		{table, `{"action":"assign-uuid","uuid":"11111111-1111-1111-1111-111111111111"}`, "cannot reassign uuid"},
 		{table, setRef("tag", "main", 1), "must be a branch"},
 		{table, setRef("branch", "b", 7), "unknown snapshot: 7"},
-		{table, `{"action":"frobnicate"}`, "frobnicate: a table has no such update"},
+		{table, `{"action":"frobnicate"}`, "frobnicate: a table or view has no such update"},
 		{table, `{"action":"upgrade-format-version","format-version":1}`, "cannot downgrade"},
 		{table, `{"action":"upgrade-format-version","format-version":4}`, "unsupported format version: v4"},
 		{table, `{"action":"set-current-schema","schema-id":-1}`, "none has been added"},

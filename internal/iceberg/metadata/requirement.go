@@ -25,33 +25,29 @@ func (r requirement) read(members ...member) error {
 	return nil
 }
 
-func (r requirement) checkView(v *viewState) error {
-	if r.kind != "assert-view-uuid" {
-		return fmt.Errorf("%s: a view has no such requirement", r.kind)
-	}
-	return r.checkUUID("view UUID", v.uuid)
+var viewRequirements = map[string]func(requirement, *viewState) error{
+	"assert-view-uuid": func(r requirement, v *viewState) error { return r.checkUUID("view UUID", v.uuid) },
 }
 
-func (r requirement) checkTable(t *tableState) error {
-	switch r.kind {
-	case assertCreate:
-		return failed("table already exists")
-	case "assert-table-uuid":
-		return r.checkUUID("UUID", t.uuid)
-	case "assert-ref-snapshot-id":
-		return r.checkRef(t.refs)
-	case "assert-last-assigned-field-id":
+var tableRequirements = map[string]func(requirement, *tableState) error{
+	assertCreate:             func(requirement, *tableState) error { return failed("table already exists") },
+	"assert-table-uuid":      func(r requirement, t *tableState) error { return r.checkUUID("UUID", t.uuid) },
+	"assert-ref-snapshot-id": func(r requirement, t *tableState) error { return r.checkRef(t.refs) },
+	"assert-last-assigned-field-id": func(r requirement, t *tableState) error {
 		return r.checkID("last-assigned-field-id", "last assigned field id", t.lastColumn)
-	case "assert-current-schema-id":
+	},
+	"assert-current-schema-id": func(r requirement, t *tableState) error {
 		return r.checkID("current-schema-id", "current schema", t.currentSchema)
-	case "assert-last-assigned-partition-id":
+	},
+	"assert-last-assigned-partition-id": func(r requirement, t *tableState) error {
 		return r.checkID("last-assigned-partition-id", "last assigned partition id", t.lastPartition)
-	case "assert-default-spec-id":
+	},
+	"assert-default-spec-id": func(r requirement, t *tableState) error {
 		return r.checkID("default-spec-id", "default partition spec", t.defaultSpec)
-	case "assert-default-sort-order-id":
+	},
+	"assert-default-sort-order-id": func(r requirement, t *tableState) error {
 		return r.checkID("default-sort-order-id", "default sort order", t.defaultOrder)
-	}
-	return fmt.Errorf("%s: a table has no such requirement", r.kind)
+	},
 }
 
 func (r requirement) checkUUID(what, actual string) error {

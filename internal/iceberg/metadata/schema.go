@@ -50,14 +50,14 @@ func typeName(t iceberg.Type) string {
 
 func parseSchema(raw json.RawMessage) (*iceberg.Schema, error) {
 	schema := new(iceberg.Schema)
-	err := guard(func() error {
+	err := catchPanic(func() error {
 		if err := schema.UnmarshalJSON(raw); err != nil {
 			return cmp.Or(blameColumn(raw), err)
 		}
 		return checkFields(schema.Fields())
 	})
 	if err != nil {
-		return nil, fmt.Errorf("schema: %w", plain(err))
+		return nil, fmt.Errorf("schema: %w", withoutGoTypes(err))
 	}
 	return schema, nil
 }
@@ -68,7 +68,7 @@ func blameColumn(schema json.RawMessage) error {
 	_, _ = decodeObject(schema, may("fields", &columns)) // without them, no column is to blame
 	for _, column := range columns {
 		if err := new(iceberg.NestedField).UnmarshalJSON(column.encode()); err != nil {
-			return fmt.Errorf("column %.300s of type %.300s: %w", column["name"], column["type"], plain(err))
+			return fmt.Errorf("column %.300s of type %.300s: %w", column["name"], column["type"], withoutGoTypes(err))
 		}
 	}
 	return nil
@@ -94,81 +94,6 @@ func checkFields(fields []iceberg.NestedField) error {
 		}
 	}
 	return nil
-}
-
-// checkSchema applies the rules for a table of the given format.
-func checkSchema(schema *iceberg.Schema, format int64) error {
-	fields := schema.Fields()
-	columns := sources{}.add(fields)
-	for _, id := range schema.IdentifierFieldIDs {
-		f, ok := columns[id]
-		if _, nested := f.Type.(iceberg.NestedType); !ok || !f.Required || nested {
-			return fmt.Errorf("identifier field %d must be a required primitive column, outside lists and maps", id)
-		}
-	}
-	return eachField(fields, func(f iceberg.NestedField) error {
-		switch f.Type.(type) {
-		case iceberg.TimestampNsType, iceberg.TimestampTzNsType, iceberg.UnknownType, iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType:
-			if format < 3 {
-				return fmt.Errorf("invalid type for %s: %s is not supported until v3", f.Name, f.Type)
-			}
-		}
-		switch {
-		case f.InitialDefault != nil && format < 3:
-			return fmt.Errorf("invalid initial default for %s: a non-null default is not supported until v3", f.Name)
-		case f.Required && f.Type.Equals(iceberg.UnknownType{}):
-			return fmt.Errorf("%s is of unknown type, and so must be optional", f.Name)
-		case !suits(f.InitialDefault, f.Type) || !suits(f.WriteDefault, f.Type):
-			return fmt.Errorf("the default of %s is not a value of type %s", f.Name, typeName(f.Type))
-		}
-		return nil
-	})
-}
-
-// eachField visits fields and all that is nested in them.
-func eachField(fields []iceberg.NestedField, visit func(iceberg.NestedField) error) error {
-	for _, f := range fields {
-		err := visit(f)
-		if nested, ok := f.Type.(iceberg.NestedType); ok && err == nil {
-			err = eachField(nested.Fields(), visit)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// suits reports whether a default is the kind of JSON value that its type is written as.
-func suits(value any, t iceberg.Type) (ok bool) {
-	switch t.(type) {
-	case iceberg.UnknownType, iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType:
-	case iceberg.BooleanType:
-		_, ok = value.(bool)
-	case iceberg.Int32Type, iceberg.Int64Type, iceberg.Float32Type, iceberg.Float64Type:
-		_, ok = value.(float64)
-	case *iceberg.ListType:
-		_, ok = value.([]any)
-	case *iceberg.MapType, *iceberg.StructType:
-		_, ok = value.(map[string]any)
-	default:
-		_, ok = value.(string)
-	}
-	return ok || value == nil
-}
-
-// sources holds, by id, the fields that have one value in a row: those in
-// structs, but not those in lists and maps.
-type sources map[int]iceberg.NestedField
-
-func (s sources) add(fields []iceberg.NestedField) sources {
-	for _, f := range fields {
-		s[f.ID] = f
-		if inner, ok := f.Type.(*iceberg.StructType); ok {
-			s.add(inner.FieldList)
-		}
-	}
-	return s
 }
 
 // A renumbering maps the field ids of a request to those of a new table.

@@ -1,11 +1,13 @@
 package metadata
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 )
 
 // clockSkew is how far, in milliseconds, Java lets a table's timestamps run
@@ -13,25 +15,22 @@ import (
 const clockSkew = 60_000
 
 func (e *tableEdit) addSnapshot(update object) error {
-	if err := update.require("snapshot"); err != nil {
-		return err
-	}
+	var members object
 	var sequence int64
 	var parent *int64
-	added, members, err := bySnapshot.decode(update["snapshot"])
-	if err == nil {
-		err = members.read(
-			need("timestamp-ms", new(int64)), may("sequence-number", &sequence), may("parent-snapshot-id", &parent),
-			may("summary", new(Properties)), may("schema-id", new(int32)), may("key-id", new(string)),
-			may("first-row-id", new(int64)), may("added-rows", new(int64)), may("manifests", new([]string)),
-			// Only format 1 may list the manifests in the snapshot itself.
-			member{"manifest-list", new(string), e.format > 1 || !members.has("manifests")})
-	}
+	added, err := bySnapshot.accept(update, "snapshot", func(o object) error {
+		members = o
+		return cmp.Or(o.read(may("sequence-number", &sequence), may("parent-snapshot-id", &parent)), checkSnapshot(o, e.format))
+	})
 	switch {
 	case err != nil:
 		return err
 	case added.id == noSnapshot:
 		return errors.New("snapshot-id is -1, which stands for no snapshot")
+	case parent != nil && *parent == added.id:
+		return fmt.Errorf("snapshot %d is its own parent", added.id)
+	case added.at < 0:
+		return fmt.Errorf("timestamp-ms is negative: %d", added.at)
 	case e.snapshots.find(added.id) != nil:
 		return fmt.Errorf("snapshot already exists for id: %d", added.id)
 	case e.format == 1 && sequence != 0:
@@ -49,13 +48,39 @@ func (e *tableEdit) addSnapshot(update object) error {
 	return nil
 }
 
+// checkSnapshot applies the rules that a snapshot must meet on its own, and
+// respells members, in place, as Java would store them.
+func checkSnapshot(members object, format int64) error {
+	members.dropNulls("sequence-number", "parent-snapshot-id", "summary", "schema-id", "key-id", "first-row-id", "added-rows", "manifest-list", "manifests")
+	var summary Properties
+	var first, rows int64
+	if err := members.read(
+		need("timestamp-ms", new(int64)), may("summary", &summary), may("schema-id", new(int32)), may("key-id", new(string)),
+		may("first-row-id", &first), member{"added-rows", &rows, members.has("first-row-id")}, may("manifests", new(array[string])),
+		// Only format 1 may list the manifests in the snapshot itself.
+		member{"manifest-list", new(string), format > 1 || !members.has("manifests")},
+	); err != nil {
+		return err
+	}
+	switch operation, named := summary["operation"]; {
+	case first < 0 || rows < 0 || rows > math.MaxInt64-first:
+		return fmt.Errorf("first-row-id %d and added-rows %d are out of range", first, rows)
+	case len(summary) == 0:
+		delete(members, "summary")
+	case !named:
+		summary["operation"] = "overwrite"
+		members["summary"], _ = json.Marshal(summary) // strings always encode
+	case !slices.Contains([]string{"append", "replace", "overwrite", "delete"}, operation):
+		return fmt.Errorf("summary: operation is %.100q, not append, replace, overwrite or delete", operation)
+	}
+	return nil
+}
+
 func (e *tableEdit) assignRows(snapshot object) error {
 	var first, rows int64
 	switch err := snapshot.read(need("first-row-id", &first), need("added-rows", &rows)); {
 	case err != nil:
 		return err
-	case first < 0 || rows < 0 || rows > math.MaxInt64-first:
-		return fmt.Errorf("first-row-id %d and added-rows %d are out of range", first, rows)
 	case first < e.nextRow:
 		return stale("Cannot add a snapshot, first-row-id is behind table next-row-id: %d < %d", first, e.nextRow)
 	}
@@ -63,8 +88,8 @@ func (e *tableEdit) assignRows(snapshot object) error {
 	return nil
 }
 
-// stale reports numbers that another commit has used up, perhaps on another
-// branch. The client can succeed once it has loaded the table again.
+// stale refuses a sequence number or a row id that another commit has taken,
+// perhaps on another branch. The client can succeed once it has loaded the table again.
 func stale(format string, args ...any) error {
 	return ErrRequirement.Errorf("Validation failed, please retry: "+format, args...)
 }
@@ -104,10 +129,19 @@ func (e *tableEdit) setRef(update object) error {
 	if at > e.now+clockSkew {
 		return fmt.Errorf("the snapshot's timestamp, %d, is over a minute ahead of the server's, %d: check the clocks", at, e.now)
 	}
-	if n := len(e.snapshotLog); n > 0 && at < e.snapshotLog[n-1].at-clockSkew {
-		return fmt.Errorf("the snapshot's timestamp, %d, is over a minute before the last one, %d: check the clocks", at, e.snapshotLog[n-1].at)
+	if err := checkLogOrder(e.snapshotLog, at); err != nil {
+		return err
 	}
 	e.snapshotLog = e.snapshotLog.with(bySnapshot.logged(r.snapshot, at))
+	e.loggedSnapshots++
+	return nil
+}
+
+// checkLogOrder refuses a time that may not follow the lines of log.
+func checkLogOrder(log list, at int64) error {
+	if n := len(log); n > 0 && at < log[n-1].at-clockSkew {
+		return fmt.Errorf("the snapshot's timestamp, %d, is over a minute before the last one, %d: check the clocks", at, log[n-1].at)
+	}
 	return nil
 }
 
@@ -171,7 +205,7 @@ func (e *tableEdit) removeSnapshots(update object) error {
 
 // tidySnapshotLog leaves only snapshots that exist, and that a reader could
 // have seen as current: not those that a transaction passed through.
-func (e *tableEdit) tidySnapshotLog() {
+func (e *tableEdit) tidySnapshotLog() error {
 	if e.removedSnapshots {
 		e.snapshotLog = e.snapshotLog.unbroken(e.snapshots)
 	}
@@ -179,5 +213,12 @@ func (e *tableEdit) tidySnapshotLog() {
 		e.snapshotLog = e.snapshotLog.without(func(line *entry) bool {
 			return e.newSnapshots[line.id] && line.id != e.currentSnapshot
 		})
+		// Lines that were apart are now neighbours.
+		for i := max(0, len(e.snapshotLog)-e.loggedSnapshots); i < len(e.snapshotLog); i++ {
+			if err := checkLogOrder(e.snapshotLog[:i], e.snapshotLog[i].at); err != nil {
+				return err
+			}
+		}
 	}
+	return nil
 }

@@ -38,15 +38,15 @@ func decodeRef(o object) (ref, error) {
 	return r, o.read(need("type", &r.kind), need("snapshot-id", &r.snapshot))
 }
 
-// takeTableOutline takes from o what every Document answers with. None of it
-// grows with the number of snapshots.
+// takeTableOutline takes from o the members that Document's methods return, and
+// leaves the others for takeRest. None of the former grows with the number of snapshots.
 func takeTableOutline(o object) (*tableState, error) {
 	t := &tableState{currentSnapshot: noSnapshot, unknown: o}
 	if err := t.take(Table, o); err != nil {
 		return nil, err
 	}
 	if t.format == 1 {
-		if err := modernise(o); err != nil {
+		if err := completeFormat1(o); err != nil {
 			return nil, err
 		}
 	}
@@ -60,8 +60,8 @@ func takeTableOutline(o object) (*tableState, error) {
 	return t, err
 }
 
-// modernise fills in the members that format 1 leaves optional.
-func modernise(o object) error {
+// completeFormat1 fills in the members that format 1 leaves optional.
+func completeFormat1(o object) error {
 	if !o.has("schemas") {
 		var schema object
 		var id int64

@@ -1,10 +1,12 @@
 package metadata
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -15,7 +17,9 @@ type tableEdit struct {
 	tableState
 	edit
 	newSnapshots     map[int64]bool
+	loggedSnapshots  int // lines that the commit has added to the snapshot log
 	removedSnapshots bool
+	addsSnapshots    bool // an update of the commit does, perhaps one that is still to come
 }
 
 var tableActions = map[string]func(*tableEdit, object) error{
@@ -44,10 +48,10 @@ var tableActions = map[string]func(*tableEdit, object) error{
 	"remove-snapshot-ref": (*tableEdit).removeRef,
 
 	"set-statistics": func(e *tableEdit, u object) error {
-		return e.setStatistics(&e.statistics, u, "statistics", need("file-footer-size-in-bytes", new(int64)), need("blob-metadata", new([]blob)))
+		return e.setStatistics(&e.statistics, u, "statistics", checkBlobs)
 	},
 	"set-partition-statistics": func(e *tableEdit, u object) error {
-		return e.setStatistics(&e.partitionStatistics, u, "partition-statistics")
+		return e.setStatistics(&e.partitionStatistics, u, "partition-statistics", func(object) error { return nil })
 	},
 	"remove-statistics": func(e *tableEdit, u object) error {
 		return e.removeStatistics(&e.statistics, u)
@@ -64,6 +68,7 @@ func editTable(base *tableState) *tableEdit {
 	e := &tableEdit{tableState: *base, newSnapshots: map[int64]bool{}}
 	e.refs = maps.Clone(base.refs)
 	e.edit = newEdit(Table, &e.head)
+	e.baseSchema = base.schemas.find(base.currentSchema)
 	// A replica whose clock is behind must not put the logs out of order.
 	e.now = max(e.now, base.lastUpdated)
 	return e
@@ -87,7 +92,7 @@ func (e *tableEdit) addSchema(update object) error {
 		return err
 	}
 	set(&e.edit, &e.lastColumn, max(e.lastColumn, int64(last), int64(schema.HighestFieldID())))
-	return checkSchema(schema, e.format)
+	return nil
 }
 
 func (e *tableEdit) setDefault(current *int64, update object, key string, entries list, by layout) error {
@@ -110,54 +115,28 @@ func (e *tableEdit) removeUnused(entries *list, update object, key string, curre
 	return nil
 }
 
-// A blob is the description of one part of a statistics file. Decoding checks it.
-type blob struct{}
-
-func (*blob) UnmarshalJSON(raw []byte) error {
-	_, err := decodeObject(raw, need("type", new(string)), need("snapshot-id", new(int64)), need("sequence-number", new(int64)),
-		need("fields", new([]int32)), may("properties", new(Properties)))
-	return err
-}
-
-func (e *tableEdit) setStatistics(files *list, update object, key string, particular ...member) error {
-	if err := update.require(key); err != nil {
-		return err
-	}
-	added, members, err := bySnapshot.decode(update[key])
-	if err == nil {
-		err = members.read(append(particular, need("statistics-path", new(string)), need("file-size-in-bytes", new(int64)))...)
-	}
-	if err != nil {
-		return err
-	}
-	*files, e.changed = files.without(among([]int64{added.id})).with(added), true
-	return nil
-}
-
-func (e *tableEdit) removeStatistics(files *list, update object) error {
-	var id int64
-	if err := update.read(need("snapshot-id", &id)); err != nil {
-		return err
-	}
-	e.remove(files, among([]int64{id}))
-	return nil
-}
-
 func (e *tableEdit) addKey(update object) error {
-	if err := update.require("encryption-key"); err != nil {
-		return err
-	}
 	if e.format < 3 {
 		return errors.New("encryption keys need format version 3")
 	}
-	added, members, err := byKey.decode(update["encryption-key"])
-	if err == nil {
-		err = members.read(need("encrypted-key-metadata", new([]byte)), may("encrypted-by-id", new(string)), may("properties", new(Properties)))
-	}
+	added, err := byKey.accept(update, "encryption-key", checkEncryptionKey)
 	if err == nil && !slices.ContainsFunc(e.keys, func(old *entry) bool { return old.name == added.name }) {
 		e.keys, e.changed = e.keys.with(added), true
 	}
 	return err
+}
+
+func checkEncryptionKey(key object) error {
+	key.dropNulls("properties")
+	var encoded string
+	if err := key.read(need("encrypted-key-metadata", &encoded), may("encrypted-by-id", new(string)), may("properties", new(Properties))); err != nil {
+		return err
+	}
+	// Go's decoder skips line ends, and Java's fails on them.
+	if _, err := base64.StdEncoding.DecodeString(encoded); err != nil || strings.ContainsAny(encoded, "\r\n") {
+		return errors.New("encrypted-key-metadata is not in base64")
+	}
+	return nil
 }
 
 func (e *tableEdit) removeKey(update object) error {
@@ -172,6 +151,7 @@ func (e *tableEdit) removeKey(update object) error {
 // applyToTable returns the table after updates. base is nil for a new table.
 func applyToTable(e *tableEdit, updates []update, base *Document, baseFile string, locate func(uuid.UUID) string) (*Document, error) {
 	before := e.tableState
+	e.addsSnapshots = slices.ContainsFunc(updates, func(u update) bool { return u.action == "add-snapshot" })
 	if err := run(&e.edit, e, tableActions, updates); err != nil {
 		return nil, err
 	}
@@ -187,14 +167,18 @@ func applyToTable(e *tableEdit, updates []update, base *Document, baseFile strin
 		}
 	}
 
+	if err := e.checkTableProperties(e.changedProperties(base)); err != nil {
+		return nil, err
+	}
+
 	var columns []Column
 	current := e.schemas.find(e.currentSchema)
-	if base != nil && current == before.schemas.find(before.currentSchema) && e.defaultSpec == before.defaultSpec && e.defaultOrder == before.defaultOrder {
+	if base != nil && current == e.baseSchema && slices.Equal(e.specs, before.specs) && e.defaultSpec == before.defaultSpec && e.defaultOrder == before.defaultOrder {
 		columns = base.columns
 	} else {
 		schema, err := e.schema(current)
 		if err == nil {
-			err = e.checkDefaults(schema)
+			err = e.checkArrangements(schema, &before)
 		}
 		if err != nil {
 			return nil, err
@@ -202,7 +186,9 @@ func applyToTable(e *tableEdit, updates []update, base *Document, baseFile strin
 		columns = columnsOf(schema)
 	}
 
-	e.tidySnapshotLog()
+	if err := e.tidySnapshotLog(); err != nil {
+		return nil, err
+	}
 	if err := e.logPrevious(baseFile); err != nil {
 		return nil, err
 	}

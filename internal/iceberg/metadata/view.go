@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -93,14 +94,18 @@ func (e *viewEdit) addVersion(update object) error {
 	var version object
 	var id int32
 	var at int64
+	var namespace array[string]
 	if err := update.read(need("view-version", &version)); err != nil {
 		return err
 	}
 	if err := version.read(
 		need("version-id", &id), need("timestamp-ms", &at), need("summary", new(Properties)),
-		need("default-namespace", new([]string)), may("default-catalog", new(string)),
+		need("default-namespace", &namespace), may("default-catalog", new(string)),
 	); err != nil {
 		return err
+	}
+	if strings.ContainsRune(strings.Join(namespace, ""), 0) {
+		return errors.New("default-namespace has a NUL character")
 	}
 	schema, err := e.choose(version, "schema-id", e.schemas, bySchema)
 	if err != nil {
@@ -109,6 +114,9 @@ func (e *viewEdit) addVersion(update object) error {
 	version.setInt("schema-id", schema.id)
 	added := byVersion.numbered(version, e.versions.nextID(max(1, int64(id))))
 	added.at = at
+	if added.id > math.MaxInt32 {
+		return fmt.Errorf("the next version-id, %d, is out of range", added.id)
+	}
 	if _, err := dialectsOf(added); err != nil {
 		return err
 	}
@@ -151,13 +159,14 @@ func dialectsOf(version *entry) ([]string, error) {
 func applyToView(before *viewState, updates []update, base *Document) (*Document, error) {
 	e := &viewEdit{viewState: *before, newVersions: map[int64]bool{}}
 	e.edit = newEdit(View, &e.head)
+	e.baseSchema = before.schemas.find(before.currentSchema)
 	if err := run(&e.edit, e, viewActions, updates); err != nil {
 		return nil, err
 	}
 	if base != nil && !e.changed {
 		return base, nil
 	}
-	if err := e.findCurrentSchema(); err != nil {
+	if err := cmp.Or(e.findCurrentSchema(), e.checkProperties(e.changedProperties(base))); err != nil {
 		return nil, err
 	}
 	if e.currentVersion != before.currentVersion {

@@ -232,3 +232,27 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+func TestAnUnknownUpdateIsABadRequestWhateverElseFails(t *testing.T) {
+	t.Parallel()
+	s := start(t, "sqlite")
+	s.create("a")
+	s.create("b")
+	s.post("/transactions/commit", `{"table-changes":[
+		{"identifier":{"namespace":["db"],"name":"a"},"requirements":[{"type":"assert-table-uuid","uuid":"other"}],"updates":[]},
+		{"identifier":{"namespace":["db"],"name":"b"},"updates":[{"action":"frobnicate"}]}]}`).fails(400, "BadRequest", "frobnicate")
+	s.post(tables+"/a", `{"requirements":[{"type":"assert-create"}],"updates":[{"action":"frobnicate"}]}`).fails(400, "BadRequest", "frobnicate")
+}
+
+func TestCopiedPropertiesDoNotKeepATablesFiles(t *testing.T) {
+	t.Parallel()
+	s := start(t, "sqlite", denyGC)
+	copied := quote(s.create("source").Metadata.Properties)
+	s.post(tables, tableBody("copy", `"properties":`+copied)).is(200)
+	staged := s.post(tables, tableBody("staged", `"stage-create":true`, `"properties":`+copied)).table()
+	assert.NotContains(t, staged.Metadata.Properties, "gc.enabled")
+	s.post(tables+"/source", `{"updates":[{"action":"set-properties","updates":`+copied+`}]}`).is(200)
+	for _, name := range []string{"copy", "source"} {
+		assert.Equal(t, map[string]string{"write.parquet.compression-codec": "zstd"}, s.get(tables+"/"+name, "Reprieve-Maintenance", "true").table().Metadata.Properties)
+	}
+}

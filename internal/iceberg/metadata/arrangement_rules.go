@@ -1,0 +1,161 @@
+package metadata
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+)
+
+// isVoid reports whether a partition field stands for one that was dropped.
+func (f derivedField) isVoid() bool { return strings.EqualFold(f.transform, "void") }
+
+// sameValues reports whether two fields are the same transform of the same columns.
+func (f derivedField) sameValues(other derivedField) bool {
+	return slices.Equal(f.sources, other.sources) && strings.EqualFold(f.transform, other.transform)
+}
+
+// checkNumbering applies the rules for a new partition spec that hold whatever
+// the schema. Java joins the fields of all specs by their ids in order to plan a
+// query, so an id must not be one that an earlier field of other values has.
+func (a arrangement) checkNumbering(earlier []derivedField, format int64) error {
+	owners := map[int32][]derivedField{}
+	for _, f := range earlier {
+		owners[*f.id] = append(owners[*f.id], f)
+	}
+	names, ids := map[string]bool{}, map[int32]bool{}
+	for i, f := range a.fields {
+		switch {
+		case f.name == "":
+			return errors.New("a partition field has no name")
+		case names[f.name] || ids[*f.id]:
+			return fmt.Errorf("partition field %s repeats another's name or id", f.name)
+		case format == 1 && int(*f.id) != firstPartitionID+i:
+			return fmt.Errorf("partition field %s does not use the sequential ids that are required in v1", f.name)
+		}
+		names[f.name], ids[*f.id] = true, true
+		for _, old := range owners[*f.id] {
+			if dropped := f.isVoid() || old.isVoid(); !f.sameValues(old) && (!dropped || f.sources[0] != old.sources[0]) {
+				return fmt.Errorf("partition field %s has the id %d, which is that of %s in an earlier spec", f.name, *f.id, old.name)
+			}
+		}
+	}
+	return nil
+}
+
+// specFaults applies the rules by which Java binds a partition spec to the
+// current schema. It binds every spec when it loads a table, but only one that
+// is in use must still have its source columns.
+func (a arrangement) specFaults(id int64, index *fieldIndex, inUse bool) (faults []error) {
+	for _, f := range a.fields {
+		_, hasSource := index.byID[f.sources[0]]
+		if column, ok := index.named(f.name); ok && hasSource && column != f.sources[0] {
+			faults = append(faults, fmt.Errorf("partition field %s of spec %d has the name of a column that is not its source", f.name, id))
+		}
+		if f.isVoid() || !hasSource && !inUse {
+			continue
+		}
+		if err := f.checkSources(index); err != nil {
+			faults = append(faults, fmt.Errorf("partition field %s of spec %d: %w", f.name, id, err))
+		}
+	}
+	return faults
+}
+
+func (a arrangement) orderFaults(index *fieldIndex) (faults []error) {
+	for _, f := range a.fields {
+		if err := f.checkSources(index); err != nil {
+			faults = append(faults, fmt.Errorf("sort field: %w", err))
+		}
+	}
+	return faults
+}
+
+func (f derivedField) checkDirection() error {
+	var direction, nulls string
+	switch err := f.members.read(need("direction", &direction), need("null-order", &nulls)); {
+	case err != nil:
+		return err
+	case direction != "asc" && direction != "desc":
+		return fmt.Errorf("direction is %q, not asc or desc", direction)
+	case nulls != "nulls-first" && nulls != "nulls-last":
+		return fmt.Errorf("null-order is %q, not nulls-first or nulls-last", nulls)
+	}
+	return nil
+}
+
+// Java parses the number of any transform in this form, even of one that it does not know.
+var transformWidth = regexp.MustCompile(`^\w+\[(\d+)]$`)
+
+// respell checks what is new in an update, and gives a single source as source-id, which is all that Java reads.
+func (f derivedField) respell(format int64) error {
+	if width := transformWidth.FindStringSubmatch(f.transform); width != nil {
+		if _, err := strconv.ParseInt(width[1], 10, 32); err != nil {
+			return fmt.Errorf("the number in the transform %.100s is too large", f.transform)
+		}
+	}
+	source := int32(0)
+	switch err := f.members.read(may("source-ids", new(array[int32])), may("source-id", &source)); {
+	case err != nil:
+		return err
+	case f.members.has("source-id") && int(source) != f.sources[0]:
+		return errors.New("source-id is not the first of source-ids")
+	case len(f.sources) == 1:
+		delete(f.members, "source-ids")
+		f.members.setInt("source-id", int64(f.sources[0]))
+	case format < 3:
+		return errors.New("several source-ids need format version 3")
+	case !f.members.has("source-id"):
+		return errors.New("source-id is missing: Java cannot load a table in which a field has only source-ids")
+	}
+	return nil
+}
+
+func (f derivedField) checkSources(index *fieldIndex) error {
+	transform, err := iceberg.ParseTransform(f.transform)
+	if err != nil {
+		return err
+	}
+	_, unknown := transform.(iceberg.UnknownTransform)
+	for _, id := range f.sources {
+		source, ok := index.byID[id]
+		if !ok || source.repeated {
+			return fmt.Errorf("cannot find source column %d, outside lists and maps", id)
+		}
+		if !isPrimitive(source.Type) || !unknown && !transform.CanTransform(source.Type) {
+			return fmt.Errorf("invalid source type %.300s for transform %s", typeName(source.Type), f.transform)
+		}
+	}
+	return nil
+}
+
+// arrangementFaults returns the ways in which t's partition specs and its default sort order do not fit a schema.
+func (t *tableState) arrangementFaults(index *fieldIndex) (faults []error) {
+	for _, e := range t.specs {
+		spec, err := decodeArrangement(e.raw)
+		if err != nil {
+			return []error{err}
+		}
+		faults = append(faults, spec.specFaults(e.id, index, e.id == t.defaultSpec)...)
+	}
+	order, err := decodeArrangement(t.orders.find(t.defaultOrder).raw)
+	if err != nil {
+		return append(faults, err)
+	}
+	return append(faults, order.orderFaults(index)...)
+}
+
+// checkArrangements refuses a commit after which a spec or the sort order no longer fits schema, the current one.
+func (e *tableEdit) checkArrangements(schema *iceberg.Schema, before *tableState) error {
+	return newFault(e.arrangementFaults(e.index(schema)), func() []error {
+		old, err := e.schema(before.schemas.find(before.currentSchema))
+		if err != nil || len(before.specs) == 0 {
+			return nil // the table is new
+		}
+		return before.arrangementFaults(e.index(old))
+	})
+}
