@@ -66,23 +66,31 @@ func (f *filter) query() (url.Values, error) {
 	return q, setTimes(q, f.since, f.until)
 }
 
-// setTimes adds the bounds that a person typed. A date is in their zone, and a
-// duration is left for the server to measure by its own clock.
+// setTimes adds the bounds that a person typed.
 func setTimes(q url.Values, since, until string) error {
 	for key, typed := range map[string]string{"since": since, "until": until} {
-		if typed == "" {
-			continue
-		}
-		t, err := timeparse.ParsePast(typed, time.Now())
+		t, err := pastTime(key, typed)
 		if err != nil {
-			return fmt.Errorf("--%s: %w", key, err)
+			return err
 		}
-		if _, err := timeparse.ParseTime(typed, time.Local); err == nil {
-			typed = t.UTC().Format(time.RFC3339Nano)
+		if t != "" {
+			q.Set(key, t)
 		}
-		q.Set(key, typed)
 	}
 	return nil
+}
+
+// pastTime returns a flag's time as the server takes it. A date or a time of day is
+// in the person's zone, and a duration is left for the server to measure by its own clock.
+func pastTime(flag, typed string) (string, error) {
+	if typed == "" || timeparse.IsRelative(typed) {
+		return typed, nil
+	}
+	t, err := timeparse.ParsePast(typed, time.Now())
+	if err != nil {
+		return "", fmt.Errorf("--%s: %w", flag, err)
+	}
+	return t.UTC().Format(time.RFC3339Nano), nil
 }
 
 // deletions returns what q picks, newest first: at most limit, or all if that is 0.

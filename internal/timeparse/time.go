@@ -22,11 +22,14 @@ func ParseTime(s string, zone *time.Location) (time.Time, error) {
 	return time.Time{}, problem.Invalid.Errorf("%q is not a time: write the year first, as in 2026-03-14, 2026-03-14 09:30 or 2026-03-14T09:30:00Z", s)
 }
 
-// ParsePast reads a time, or a duration before now, which also gives the zone.
+// ParsePast reads a time, a time of day today or yesterday, or a duration before now, which also gives the zone.
 func ParsePast(s string, now time.Time) (time.Time, error) {
+	if t, ok, err := parseClock(s, now); ok {
+		return t, err
+	}
 	if strings.ContainsAny(s, "-/:") {
 		return ParseTime(s, now.Location())
 	}
-	d, err := ParseDuration(strings.TrimSuffix(strings.TrimSpace(s), " ago"))
+	d, err := parseAgo(s)
 	return now.Add(-d), err
 }
