@@ -54,7 +54,7 @@ func (c *client) printEvents(q url.Values) error {
 	lines, g := json.NewEncoder(out), newGrid(out)
 	lines.SetEscapeHTML(false)
 	for first := true; ; first = false {
-		page, err := get[api.Events](c, "/api/v1/events?"+q.Encode())
+		page, err := get[api.Audit](c, "/api/v1/events?"+q.Encode())
 		switch {
 		case err != nil:
 			return err
@@ -62,11 +62,12 @@ func (c *client) printEvents(q url.Values) error {
 		case len(page.Events) == 0:
 			say(out, "No events.")
 		default:
-			g.row("TIME", "EVENT", "TYPE", "DELETION", "BY", "REQUEST", "REASON")
+			g.row("TIME", "EVENT", "TYPE", "NAME", "DELETION", "BY", "REQUEST", "REASON")
 		}
 		for _, e := range page.Events {
 			if !c.json {
-				g.row(timestamp(e.OccurredAt), string(e.Type), e.EntityType, string(e.DeletionID), e.Actor, string(e.RequestID), string(e.Reason))
+				g.row(timestamp(e.OccurredAt), string(e.Type), e.EntityType, ledger.Path{Namespace: e.Namespace, Name: e.Name}.Dotted(),
+					string(e.DeletionID), e.Actor, string(e.RequestID), string(e.Reason))
 			} else if err := lines.Encode(e); err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 type namespaces struct{ catalog *catalog.Catalog }
@@ -59,6 +60,7 @@ func (n namespaces) create(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	web.About(r, ledger.Path{Namespace: req.Namespace})
 	if err := n.catalog.CreateNamespace(r.Context(), req.Namespace, req.Properties); err != nil {
 		return err
 	}

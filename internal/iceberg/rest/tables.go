@@ -72,6 +72,7 @@ func (t tables) createTable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	web.About(r, ledger.Path{Namespace: namespaceOf(r), Name: req.Name})
 	table, err := t.catalog.CreateTable(r.Context(), namespaceOf(r), req)
 	if err != nil {
 		return err
@@ -84,6 +85,7 @@ func (t tables) createView(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	web.About(r, ledger.Path{Namespace: namespaceOf(r), Name: req.Name})
 	view, err := t.catalog.CreateView(r.Context(), namespaceOf(r), req)
 	if err != nil {
 		return err
@@ -103,6 +105,7 @@ func (t tables) register(w http.ResponseWriter, r *http.Request) error {
 	if req.MetadataFile == "" {
 		return missing("metadata-location")
 	}
+	web.About(r, ledger.Path{Namespace: namespaceOf(r), Name: req.Name})
 	table, err := t.catalog.Register(r.Context(), t.kind, ledger.Path{Namespace: namespaceOf(r), Name: req.Name}, req.MetadataFile, req.Overwrite)
 	if err != nil {
 		return err
@@ -143,6 +146,7 @@ func (t tables) commitAll(w http.ResponseWriter, r *http.Request) error {
 		if commits[i].Path, err = required("identifier", (*ledger.Path)(change.Identifier)); err != nil {
 			return err
 		}
+		web.About(r, commits[i].Path)
 	}
 	return noContent(w, t.catalog.CommitAll(r.Context(), commits))
 }
@@ -163,6 +167,8 @@ func (t tables) rename(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	web.About(r, from)
+	web.About(r, to)
 	return noContent(w, t.catalog.Rename(r.Context(), t.kind, from, to))
 }
 

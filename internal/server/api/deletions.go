@@ -26,7 +26,20 @@ type Deletion struct {
 	*catalog.Contents
 }
 
-// Events is a page of the audit trail, oldest first.
+// Audit is a page of the whole audit trail, oldest first.
+type Audit struct {
+	Events        []NamedEvent    `json:"events"`
+	NextPageToken ledger.Optional `json:"next_page_token"`
+}
+
+// A NamedEvent has the name of its entity, unless that has been erased.
+type NamedEvent struct {
+	ledger.Event
+	Namespace []string `json:"namespace,omitzero"`
+	Name      string   `json:"name,omitempty"`
+}
+
+// Events is one deletion's audit trail, oldest first.
 type Events struct {
 	Events        []ledger.Event  `json:"events"`
 	NextPageToken ledger.Optional `json:"next_page_token"`
@@ -76,7 +89,12 @@ func (a *api) audit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return web.Reply(w, http.StatusOK, Events{events, ledger.Optional(next)})
+	paths, err := a.ledger.Paths(r.Context(), events)
+	page := Audit{make([]NamedEvent, len(events)), ledger.Optional(next)}
+	for i, e := range events {
+		page.Events[i] = NamedEvent{e, paths[e.DeletionID].Namespace, paths[e.DeletionID].Name}
+	}
+	return answer(w, page, err)
 }
 
 // Resolve returns the id that a caller typed, if they may see that deletion.

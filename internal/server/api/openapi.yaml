@@ -653,6 +653,8 @@ components:
               deletion_id: {type: string}
               revision: {$ref: "#/components/schemas/Count"}
               event_type: {$ref: "#/components/schemas/EventType"}
+              namespace: {$ref: "#/components/schemas/Texts"}
+              name: {type: string, description: "With namespace, where the entity was. Only listEvents gives them, and not after an erasure."}
               entity_type: {type: string}
               prior_state: {type: string, nullable: true, enum: [DELETED, PURGING, RESTORED, PURGED, null]}
               new_state:

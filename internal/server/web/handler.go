@@ -91,6 +91,8 @@ func (h *handler) noRoute(w http.ResponseWriter, r *http.Request) error {
 func (h *handler) serve(out http.ResponseWriter, r *http.Request, route Route) {
 	start, w := time.Now(), &recorder{ResponseWriter: out}
 	ctx, err := h.admit(w, r, route)
+	named := new([]ledger.Path)
+	ctx = context.WithValue(ctx, aboutKey{}, named)
 	if err == nil {
 		err = handle(w, r.WithContext(ctx), route)
 	}
@@ -118,6 +120,9 @@ func (h *handler) serve(out http.ResponseWriter, r *http.Request, route Route) {
 		attrs := []slog.Attr{
 			slog.String("method", r.Method), slog.String("route", route.Pattern[strings.IndexByte(route.Pattern, ' ')+1:]),
 			slog.Int("status", status), slog.Duration("took", took), slog.String("actor", by.Actor),
+		}
+		if about, ok := subject(r, *named); ok {
+			attrs = append(attrs, about)
 		}
 		if level == slog.LevelError {
 			attrs = append(attrs, slog.String("error", err.Error()))
