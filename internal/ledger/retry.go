@@ -74,7 +74,7 @@ func (l *Ledger) retry(ctx context.Context, ref Ref, seen []queue.Delivery) (Rec
 
 var errNoDeadLetter = problem.Conflict.Narrow("no dead letter")
 
-// RetryAll redelivers every dead letter, and returns the deletions that had one.
+// RetryAll redelivers every dead letter, and returns the deletions and other subjects that had one.
 func (l *Ledger) RetryAll(ctx context.Context) ([]ID, error) {
 	all, err := l.DeadLetters(ctx)
 	if err != nil {
@@ -86,7 +86,12 @@ func (l *Ledger) RetryAll(ctx context.Context) ([]ID, error) {
 	}
 	retried := []ID{}
 	for _, id := range slices.Sorted(maps.Keys(dead)) {
-		switch _, err := l.retry(ctx, Ref{ID: id}, dead[id]); {
+		if isNotice(dead[id][0]) {
+			err = l.retryNotices(ctx, dead[id])
+		} else {
+			_, err = l.retry(ctx, Ref{ID: id}, dead[id])
+		}
+		switch {
 		case err == nil:
 			retried = append(retried, id)
 		case !errors.Is(err, errNoDeadLetter):

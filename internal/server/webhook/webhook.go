@@ -1,5 +1,5 @@
-// Package webhook posts the ledger's deletions, restores and purges to HTTP
-// endpoints, as CloudEvents that are signed as Standard Webhooks specifies.
+// Package webhook posts the ledger's deletions, restores and purges, and changes
+// that took something away, to HTTP endpoints, as CloudEvents that are signed as Standard Webhooks specifies.
 //
 // An error's text reaches the log and the delivery table. So it holds nothing
 // of an endpoint's URL but the host, since chat services put their token in the
@@ -37,6 +37,8 @@ const (
 // Config says where events go.
 type Config struct {
 	URLs []string
+	// Changes is the URLs that ask for changes, each followed by any words namespace=NAME and tag=NAME.
+	Changes []string
 	// Secrets all sign each request, so that one can be replaced without a gap.
 	Secrets []string
 }
@@ -46,29 +48,44 @@ type Config struct {
 // A subscriber is named for its place in the list, not for its URL: once a wrong
 // URL is corrected, the dead letters can be sent to the right one.
 func (c Config) Subscribers() ([]ledger.Subscriber, error) {
-	var signers []*standard.Webhook
+	if _, err := c.signers(); err != nil {
+		return nil, err
+	}
+	var subscribers []ledger.Subscriber
+	for i, address := range c.URLs {
+		e, err := c.endpoint(address, fmt.Sprint("webhook ", i+1))
+		if err != nil {
+			return nil, err
+		}
+		subscribers = append(subscribers, ledger.Subscriber{Name: fmt.Sprint("webhook:", i+1), Hear: e.hear})
+	}
+	return subscribers, nil
+}
+
+var client = &http.Client{
+	Timeout: timeout,
+	// A redirect would turn the POST into a GET, whose success would pass for a delivery.
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+func (c Config) endpoint(address, name string) (*endpoint, error) {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, problem.Invalid.Errorf("%s is not a URL of the form https://HOST/PATH or http://HOST/PATH", name)
+	}
+	signers, err := c.signers()
+	return &endpoint{url: u, signers: signers}, err
+}
+
+func (c Config) signers() (all []*standard.Webhook, err error) {
 	for _, secret := range c.Secrets {
 		signer, err := parseSecret(secret)
 		if err != nil {
 			return nil, err
 		}
-		signers = append(signers, signer)
+		all = append(all, signer)
 	}
-	client := &http.Client{
-		Timeout: timeout,
-		// A redirect would turn the POST into a GET, whose success would pass for a delivery.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	var subscribers []ledger.Subscriber
-	for i, address := range c.URLs {
-		u, err := url.Parse(strings.TrimSpace(address))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-			return nil, problem.Invalid.Errorf("webhook %d is not a URL of the form https://HOST/PATH or http://HOST/PATH", i+1)
-		}
-		e := &endpoint{url: u, signers: signers, client: client}
-		subscribers = append(subscribers, ledger.Subscriber{Name: fmt.Sprint("webhook:", i+1), Hear: e.post})
-	}
-	return subscribers, nil
+	return all, nil
 }
 
 func parseSecret(secret string) (*standard.Webhook, error) {
@@ -81,15 +98,15 @@ func parseSecret(secret string) (*standard.Webhook, error) {
 }
 
 // A cloudEvent is in the JSON format of CloudEvents 1.0.
-type cloudEvent struct {
+type cloudEvent[T any] struct {
 	SpecVersion string    `json:"specversion"`
 	ID          string    `json:"id"`
 	Source      string    `json:"source"`
 	Type        string    `json:"type"`
-	Subject     ledger.ID `json:"subject"`
+	Subject     string    `json:"subject"`
 	Time        time.Time `json:"time"`
 	ContentType string    `json:"datacontenttype"`
-	Data        data      `json:"data"`
+	Data        T         `json:"data"`
 }
 
 type data struct {
@@ -100,15 +117,26 @@ type data struct {
 type endpoint struct {
 	url     *url.URL
 	signers []*standard.Webhook
-	client  *http.Client
 }
 
-func (e *endpoint) post(ctx context.Context, event ledger.Event, r ledger.Record) error {
-	req, err := e.request(ctx, event, r)
+func (e *endpoint) hear(ctx context.Context, event ledger.Event, r ledger.Record) error {
+	return post(ctx, e, cloudEvent[data]{
+		ID: event.ID, Type: "reprieve." + event.EntityType + "." + strings.ToLower(string(event.NewState)),
+		Subject: string(event.DeletionID), Time: event.OccurredAt, Data: data{event, r},
+	})
+}
+
+func post[T any](ctx context.Context, e *endpoint, event cloudEvent[T]) error {
+	event.SpecVersion, event.Source, event.ContentType = "1.0", "/reprieve", "application/json"
+	body, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	req, err := e.request(ctx, event.ID, body)
 	if err != nil {
 		return e.failure(err)
 	}
-	answer, err := e.client.Do(req)
+	answer, err := client.Do(req)
 	if err != nil {
 		return e.failure(err)
 	}
@@ -120,16 +148,7 @@ func (e *endpoint) post(ctx context.Context, event ledger.Event, r ledger.Record
 	return nil
 }
 
-func (e *endpoint) request(ctx context.Context, event ledger.Event, r ledger.Record) (*http.Request, error) {
-	body, err := json.Marshal(cloudEvent{
-		SpecVersion: "1.0", ID: event.ID, Source: "/reprieve",
-		Type:    "reprieve." + event.EntityType + "." + strings.ToLower(string(event.NewState)),
-		Subject: event.DeletionID, Time: event.OccurredAt,
-		ContentType: "application/json", Data: data{event, r},
-	})
-	if err != nil {
-		return nil, err
-	}
+func (e *endpoint) request(ctx context.Context, id string, body []byte) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -138,11 +157,11 @@ func (e *endpoint) request(ctx context.Context, event ledger.Event, r ledger.Rec
 	now := time.Now()
 	req.Header.Set("Content-Type", "application/cloudevents+json; charset=utf-8")
 	req.Header.Set("User-Agent", "reprieve")
-	req.Header.Set(standard.HeaderWebhookID, event.ID)
+	req.Header.Set(standard.HeaderWebhookID, id)
 	req.Header.Set(standard.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	signatures := make([]string, len(e.signers))
 	for i, signer := range e.signers {
-		if signatures[i], err = signer.Sign(event.ID, now, body); err != nil {
+		if signatures[i], err = signer.Sign(id, now, body); err != nil {
 			return nil, err
 		}
 	}
