@@ -13,7 +13,7 @@ import (
 )
 
 func policyCommand() *cobra.Command {
-	cmd := remote(&cobra.Command{Use: "policy", Short: "Show and change the terms of deletion, by namespace and name", Args: cobra.NoArgs},
+	cmd := remote(&cobra.Command{Use: "policy", Short: "Show and change the retention and other settings of deletions, by namespace and name", Args: cobra.NoArgs},
 		func(c *client, _ []string) error {
 			return report(c, http.MethodGet, "/api/v1/policy", none{}, printPolicy)
 		})

@@ -52,7 +52,7 @@ func restoreCommand() *cobra.Command {
 	f.flags(flags)
 	flags.StringVar(&o.as, "as", "", "restore under this `name`; for a table, NAMESPACE.NAME also moves it")
 	flags.StringVar(&o.into, "into", "", "restore into this `namespace`; for mail, to this user")
-	flags.StringVar(&o.pick, "pick", "", "where a name has several generations, restore the `newest|oldest`")
+	flags.StringVar(&o.pick, "pick", "", "where a name was deleted more than once, restore the `newest|oldest`")
 	flags.BoolVar(&o.force, "force", false, "restore even if files are missing")
 	flags.BoolVar(&o.replace, "replace", false, "drop, restorably, whatever now has the name")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")

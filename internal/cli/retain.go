@@ -15,7 +15,7 @@ import (
 )
 
 func releaseCommand() *cobra.Command {
-	return remote(&cobra.Command{Use: "release ID", Short: "Free the name that a deletion reserves", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
+	return remote(&cobra.Command{Use: "release ID", Short: "Let something new take a deleted entity's name; the deletion stays restorable", Args: cobra.ExactArgs(1)}, func(c *client, args []string) error {
 		return report(c, http.MethodPost, deletionRoute(args[0])+"/release", none{}, func(w io.Writer, r ledger.Record) {
 			say(w, "Deletion %s does not reserve the name %s now.", r.ID, nameOf(r))
 		})
@@ -51,19 +51,19 @@ func printDeadline(w io.Writer, r ledger.Record) {
 
 func retryCommand() *cobra.Command {
 	var all bool
-	cmd := remote(&cobra.Command{Use: "retry (ID | --all)", Short: "Redeliver dead letters", Args: cobra.MaximumNArgs(1)}, func(c *client, args []string) error {
+	cmd := remote(&cobra.Command{Use: "retry (ID | --all)", Short: "Try again the purges and webhooks that have run out of attempts (dead letters)", Args: cobra.MaximumNArgs(1)}, func(c *client, args []string) error {
 		switch {
 		case all == (len(args) == 1):
 			return errors.New("give either a deletion id or --all; reprieve status lists the dead letters")
 		case all:
 			return report(c, http.MethodPost, "/api/v1/dead-letters/retry", none{}, func(w io.Writer, r api.Retried) {
-				say(w, "Deletions whose dead letters were redelivered: %d", len(r.Deletions))
+				say(w, "Deletions whose failed purge or webhook the server will try again: %d", len(r.Deletions))
 			})
 		}
 		return report(c, http.MethodPost, deletionRoute(args[0])+"/retry", none{}, func(w io.Writer, r ledger.Record) {
-			say(w, "Redelivered the dead letters of deletion %s.", r.ID)
+			say(w, "The server will try the failed purge or webhook of deletion %s again.", r.ID)
 		})
 	})
-	cmd.Flags().BoolVar(&all, "all", false, "redeliver every dead letter")
+	cmd.Flags().BoolVar(&all, "all", false, "try all of them again")
 	return cmd
 }

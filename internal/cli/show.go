@@ -16,15 +16,15 @@ import (
 // A story is all that is known of a deletion.
 type story struct {
 	api.Deletion
-	// Recoverability is absent unless the deletion is DELETED, and its data could be looked at.
+	// Recoverability is absent unless the deletion is DELETED, and the server could check its data.
 	Recoverability *ledger.Recoverability `json:"recoverability,omitempty"`
 	Events         []ledger.Event         `json:"events"`
 
-	blind error // why the data could not be looked at
+	verifyErr error // why the server could not check the data
 }
 
 func showCommand() *cobra.Command {
-	return remote(&cobra.Command{Use: "show ID", Short: "Show a deletion: what it holds, its history and its receipt", Args: cobra.ExactArgs(1)},
+	return remote(&cobra.Command{Use: "show ID", Short: "Show a deletion: what it holds, its history, and what its purge removed and kept", Args: cobra.ExactArgs(1)},
 		func(c *client, args []string) (err error) {
 			var s story
 			route := deletionRoute(args[0])
@@ -36,7 +36,7 @@ func showCommand() *cobra.Command {
 				return err
 			}
 			if s.Events = trail.Events; s.State == ledger.Deleted {
-				s.Recoverability, s.blind = get[*ledger.Recoverability](c, route+"/recoverability")
+				s.Recoverability, s.verifyErr = get[*ledger.Recoverability](c, route+"/recoverability")
 			}
 			return emit(c, s, printStory)
 		})
@@ -94,8 +94,8 @@ func printStory(w io.Writer, s story) {
 
 func (s story) verdict() string {
 	switch {
-	case s.blind != nil:
-		return "unknown: " + s.blind.Error()
+	case s.verifyErr != nil:
+		return "unknown: " + s.verifyErr.Error()
 	case s.Recoverability.Recoverable && s.Recoverability.Reason != "":
 		return "yes, but " + s.Recoverability.Reason
 	case s.Recoverability.Recoverable:
