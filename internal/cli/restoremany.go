@@ -155,7 +155,7 @@ func (b bulk) run(steps []bulkrestore.Step, planned int) {
 		// A restore that has been sent is heard out, so that the report is true. It
 		// applies only to the deletion as it was shown, not to one held since.
 		c := *b.client
-		c.ctx, c.revision = context.WithoutCancel(ctx), r.Revision
+		c.ctx, c.revision = context.WithoutCancel(ctx), bulkrestore.Ref(r, r.Revision).Revision
 		return call[ledger.Record](&c, http.MethodPost, deletionRoute(string(r.ID))+"/restore", req)
 	})
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,7 +10,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
-// lookAgain is how long a due purge waits for a pending step.
+// lookAgain is how long a due purge waits for a pending step, or for the mark.
 const lookAgain = 3 * time.Second
 
 func cleanupListener(entityType string) string { return "cleanup:" + entityType }
@@ -82,6 +83,10 @@ func (l *Ledger) expire(tx *sqldb.Tx, r *Record, lease *queue.Lease) error {
 		return queue.Postpone(lookAgain)
 	case left > 0:
 		return queue.Postpone(left)
+	}
+	// Restores are refused while the mark cannot be written, so the window stays open.
+	if failing, err := l.markFailing(tx, r.EntityType); err != nil || failing {
+		return cmp.Or(err, queue.Postpone(lookAgain))
 	}
 	l.LockHolds(tx)
 	err := l.purgeable(tx, r)

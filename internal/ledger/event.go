@@ -85,7 +85,7 @@ func (l *Ledger) appendEvent(tx *sqldb.Tx, r *Record, prior State, event EventTy
 	tx.ExecOne(sqldb.ErrStale, "INSERT INTO entity_deletion_audit ("+eventColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		id, r.ID, r.Revision, event, r.EntityType, sqldb.Null(prior), r.State,
 		by.Actor, sqldb.Null(by.RequestID), sqldb.Null(by.CorrelationID), sqldb.Null(reason), at)
-	l.Changed(tx)
+	tx.After(l.wakeMarks)
 }
 
 // Events returns a deletion's audit trail, oldest first.

@@ -17,7 +17,7 @@ func (l *Ledger) Hold(ctx context.Context, ref Ref, reason string) (Record, erro
 	if err != nil {
 		return Record{}, err
 	}
-	return l.updateHold(ctx, ref, func(tx *sqldb.Tx, r *Record) (err error) {
+	held, err := l.updateHold(ctx, ref, func(tx *sqldb.Tx, r *Record) (err error) {
 		if string(r.HoldReason) != reason {
 			l.hold(tx, r, reason)
 		}
@@ -26,6 +26,10 @@ func (l *Ledger) Hold(ctx context.Context, ref Ref, reason string) (Record, erro
 		}
 		return err
 	})
+	if err != nil {
+		return held, err
+	}
+	return held, l.markHold(ctx, held.EntityType)
 }
 
 func holdReason(typed string) (string, error) {
@@ -81,6 +85,13 @@ func (l *Ledger) Extend(ctx context.Context, ref Ref, e Extension) (Record, erro
 	}
 	if e.Until.IsZero() == (e.By == 0) {
 		return Record{}, problem.Invalid.Errorf("give either the new deadline (until) or how much later it is (by)")
+	}
+	seen, err := Read(l.db.Read(ctx), ref.ID)
+	if err == nil && seen.State == Deleted {
+		err = l.AdvanceMark(ctx, seen.EntityType)
+	}
+	if err != nil {
+		return Record{}, err
 	}
 	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
 		if err := r.retained(ref); err != nil {

@@ -113,6 +113,9 @@ func (l *Ledger) HoldNamespace(ctx context.Context, typed, reason string) (chang
 		change.AlreadyPurging, err = l.purgingUnder(tx, change.Holds...)
 		return err
 	})
+	for i := 0; i < len(change.Holds) && err == nil; i++ {
+		err = l.markHold(ctx, change.Holds[i].EntityType)
+	}
 	return change, err
 }
 

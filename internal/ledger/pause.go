@@ -90,10 +90,9 @@ func (l *Ledger) Pause(ctx context.Context, reason string) error {
 	by := CallerOf(ctx).Actor
 	return l.db.Update(ctx, func(tx *sqldb.Tx) error {
 		s, err := readState(tx)
-		if err == nil && s.At.IsZero() { // an earlier cause is kept: it may be G11's
+		if err == nil && s.At.IsZero() { // an earlier cause is kept: it may be a wrong mark
 			l.pause(tx, s.revision, Pause{l.now(), by, cmp.Or(reason, "paused by "+by)})
-			tx.After(l.noteProtection)
-			l.Changed(tx) // a ledger that forgot the pause would go on destroying (G11)
+			l.protect(tx) // a database from a backup would have forgotten the pause, and go on destroying
 		}
 		return err
 	})
@@ -109,8 +108,8 @@ func (l *Ledger) pause(tx *sqldb.Tx, revision int64, p Pause) {
 }
 
 // Resume ends a pause. If the cause was a store's mark, the admin thereby
-// accepts that cause, and the store gets a new mark. A mark that is wrong in any
-// other way pauses the ledger again, and Resume returns why.
+// accepts that cause, and that store gets a new mark. Any other fault, of that
+// store or another, pauses the ledger again, and Resume returns why.
 func (l *Ledger) Resume(ctx context.Context) error {
 	s, err := readState(l.db.Read(ctx))
 	if err != nil || s.At.IsZero() {
@@ -118,7 +117,7 @@ func (l *Ledger) Resume(ctx context.Context) error {
 	}
 	if s.By == System {
 		for _, m := range l.marks {
-			if err := m.reclaim(ctx, s.Reason); err != nil {
+			if err := m.takeOver(ctx, s.Reason); err != nil {
 				return err
 			}
 		}

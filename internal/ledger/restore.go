@@ -62,6 +62,9 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 			return l.explainLoss(ctx, ref, err)
 		}
 	}
+	if err := l.AdvanceMark(ctx, t.Name); err != nil {
+		return l.explainLoss(ctx, ref, err)
+	}
 	var (
 		r     Record
 		lease *queue.Lease

@@ -104,7 +104,8 @@ func (l *Ledger) Register(t Type) {
 		l.treeType = t.Name
 	}
 	if t.Store != nil && l.marks[t.Store.Name] == nil {
-		l.marks[t.Store.Name] = &markKeeper{Store: t.Store, ledger: l}
+		l.marks[t.Store.Name] = &markKeeper{Store: t.Store, ledger: l, turn: make(chan struct{}, 1)}
+		l.Watch("mark", l.marks[t.Store.Name].problems)
 	}
 	l.queue.Listen(queue.Listener{Name: cleanupListener(t.Name), Handle: l.cleanUp, Ready: l.unpaused, Failed: l.cleanupFailed})
 	if t.Steps != nil {

@@ -40,3 +40,14 @@ func TestHoldsFromTheCommandLine(t *testing.T) {
 	admin.Await(other, ledger.Purged)
 	assert.Regexp(t, `(?s)NAMESPACE_HELD.*case 17.*NAMESPACE_UNHELD`, admin.CLI("audit", string(holds[0].ID)))
 }
+
+func TestAHeldNamespaceAndItsTablesAreRestoredTogether(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, servertest.Options{})
+	s.CreateNamespace("case")
+	s.CreateTable("case", "evidence")
+	table, namespace := s.Drop(servertest.TableRoute("case", "evidence")), s.Drop("/v1/namespaces/case")
+	s.CLI("hold", namespace, "--reason", "case 17")
+	assert.Contains(t, s.Try("restore", "--namespace", "case", "--yes").Stderr, "skipped or failed: 2")
+	assert.Contains(t, s.CLI("restore", table, namespace, "--yes"), "Restored 2.")
+}

@@ -53,6 +53,7 @@ var needs = map[web.Role]string{
 		GET /api/v1/deletions/{id}/recoverability
 		GET /api/v1/namespaces/{namespace}/tables/{table}
 		GET /{$}
+		GET /console/holds
 		GET /console/deletions/{id}
 		GET /console/deletions/{id}/plan
 		GET /console/deletions/{id}/recoverability`,
@@ -107,6 +108,8 @@ var needs = map[web.Role]string{
 		POST /api/v1/mail/check
 		POST /api/v1/mail/sweep
 		POST /api/v1/mail/gc
+		POST /console/holds
+		POST /console/holds/end
 		GET /console/deletions/{id}/purge
 		POST /console/deletions/{id}/purge
 		POST /console/deletions/{id}/hold

@@ -31,6 +31,3 @@ CREATE TABLE ledger_change (
 -- Since when, and why, the mark cannot be written.
 ALTER TABLE ledger_mark ADD COLUMN failing_since BIGINT;
 ALTER TABLE ledger_mark ADD COLUMN write_error {{.Text}};
-
--- What resuming accepts, as JSON. A pause from before this column has only its reason.
-ALTER TABLE ledger_state ADD COLUMN pause_cause {{.Text}};

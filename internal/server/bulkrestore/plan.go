@@ -121,6 +121,10 @@ func (p *planner) add(r ledger.Record) *Step {
 		s.Outcome, s.Note = Skipped, "under a hold, which a restore would end: restore it by its id"
 	case r.Held():
 		s.Note = "restoring it ends its hold"
+	case r.HeldBy != nil && r.HeldBy.DeletionID != "" && p.Filtered:
+		s.Outcome, s.Note = Skipped, "under "+r.HeldBy.String()+": restore it by its id"
+	case r.HeldBy != nil && r.HeldBy.DeletionID != "":
+		s.Note = "restoring it takes it out of " + r.HeldBy.String()
 	}
 	if r.EntityType == catalog.NamespaceType && !p.Moved {
 		p.namespaces[r.EntityID] = s

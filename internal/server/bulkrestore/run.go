@@ -54,6 +54,15 @@ func (s *Step) try(ctx context.Context, restore func(context.Context, ledger.Rec
 	}
 }
 
+// Ref names a planned deletion at the revision that a person was shown. One inside a held
+// deletion is named at any: restoring that deletion passes the hold on to it, as the plan said.
+func Ref(r ledger.Record, shown int64) ledger.Ref {
+	if r.HeldBy != nil && r.HeldBy.DeletionID != "" && !r.Held() {
+		return ledger.Ref{ID: r.ID}
+	}
+	return ledger.Ref{ID: r.ID, Revision: shown}
+}
+
 // Count returns how many steps have an outcome.
 func Count(steps []Step, o Outcome) (n int) {
 	for i := range steps {

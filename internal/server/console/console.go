@@ -49,6 +49,7 @@ func Routes(config Config) []web.Route {
 		{Pattern: "POST /console/sign-out", Role: web.Anyone, Handle: c.signOut},
 		{Pattern: "GET /console/assets/{name}", Role: web.Anyone, Handle: serveAsset},
 	}
+	routes = append(routes, c.holdRoutes()...)
 	for _, a := range c.actions() {
 		routes = append(routes, web.Route{Pattern: "POST " + one + "/" + a.name, Role: c.role(apiChange + a.name), Handle: c.about(c.perform(a))})
 	}

@@ -54,6 +54,8 @@ type deletionView struct {
 	Contents *catalog.Contents
 	Events   []ledger.Event
 	HasFiles bool
+	// Purging lists the deletions inside a held one for which the hold came too late.
+	Purging []ledger.Record
 	// May has the actions that are open to the caller now, and NoRestore why a restore is not.
 	May       map[string]bool
 	NoRestore string
@@ -61,7 +63,7 @@ type deletionView struct {
 
 // Edition changes whenever more of the page does than its clock and its progress.
 func (v deletionView) Edition() string {
-	return fmt.Sprint(v.Revision, v.Pause != nil, len(v.Notices), v.Due())
+	return fmt.Sprint(v.Revision, v.Pause != nil, len(v.Notices), v.Due(), v.Covered())
 }
 
 // PollSeconds says how often the page asks for news.
@@ -69,7 +71,7 @@ func (v deletionView) PollSeconds() int {
 	switch {
 	case !v.State.Active():
 		return 0
-	case v.Failed(), v.Retained() && (v.Held() || v.RetentionExpiresAt.Sub(v.now).Minutes() > 1):
+	case v.Failed(), v.Retained() && (v.Covered() || v.RetentionExpiresAt.Sub(v.now).Minutes() > 1):
 		return 5
 	}
 	return 1
@@ -91,6 +93,12 @@ func (c *console) showRefusal(w http.ResponseWriter, r *http.Request, e entry, r
 	}
 	if v.Events, err = c.Ledger.Events(ctx, e.ID); err != nil {
 		return err
+	}
+	if e.Held() && e.EntityType == catalog.NamespaceType {
+		inside := ledger.Filter{States: []ledger.State{ledger.Purging}, EntityTypes: catalog.EntityTypes, Namespace: e.Dotted()}
+		if v.Purging, _, err = c.Ledger.List(ctx, inside); err != nil {
+			return err
+		}
 	}
 	for _, a := range c.actions() {
 		if a.applies(e) && c.may(ctx, a.name) {

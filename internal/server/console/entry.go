@@ -51,7 +51,7 @@ func (e entry) Retained() bool { return e.State == ledger.Deleted && e.Pending =
 func (e entry) Failed() bool { return e.State.Active() && e.CleanupStatus == ledger.CleanupFailed }
 
 // Due reports whether a purge may start at any moment.
-func (e entry) Due() bool { return e.Retained() && !e.Held() && !e.now.Before(e.RetentionExpiresAt) }
+func (e entry) Due() bool { return e.Retained() && !e.Covered() && !e.now.Before(e.RetentionExpiresAt) }
 
 // A badge is a state in a word or two. Its tone is a class of the style sheet.
 type badge struct{ Text, Tone string }

@@ -176,7 +176,7 @@ func (c *console) restoreMany(w http.ResponseWriter, r *http.Request) error {
 	steps := bulkrestore.Plan(chosen, bulkrestore.Options{})
 	bulkrestore.Run(ctx, steps, func(ctx context.Context, r ledger.Record) (ledger.Record, error) {
 		req := ledger.RestoreRequest{Replace: form.Has("replace") && c.entry(r).InCatalog()}
-		r, err := c.Ledger.Restore(ctx, ledger.Ref{ID: r.ID, Revision: revisions[r.ID]}, req)
+		r, err := c.Ledger.Restore(ctx, bulkrestore.Ref(r, revisions[r.ID]), req)
 		if err != nil {
 			err = c.explain(ctx, err)
 		}

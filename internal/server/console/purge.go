@@ -13,7 +13,7 @@ import (
 // purgeable reports whether there is anything to purge: the deletion, or the files that its purge kept.
 func (c *console) purgeable(e entry) bool {
 	if e.State != ledger.Purged || e.Receipt == nil {
-		return e.Retained() && !e.Held()
+		return e.Retained() && !e.Covered()
 	}
 	kept, _ := e.Receipt.TotalKept(ledger.FileUnit)
 	return kept > 0 && catalog.HasFiles(e.EntityType) && e.FollowedBy == "" && !e.Erased

@@ -1,0 +1,86 @@
+package console
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/server/web"
+)
+
+const (
+	holdsURL  = "/console/holds"
+	apiHolds  = "GET /api/v1/holds"
+	apiHold   = "POST /api/v1/holds"
+	apiUnhold = "POST /api/v1/holds/end"
+)
+
+func (c *console) holdRoutes() []web.Route {
+	return []web.Route{
+		{Pattern: "GET " + holdsURL, Role: c.role(apiHolds), Handle: func(w http.ResponseWriter, r *http.Request) error {
+			return c.showHolds(w, r, holdsView{})
+		}},
+		{Pattern: "POST " + holdsURL, Role: c.role(apiHold), Handle: c.changeHold("hold")},
+		{Pattern: "POST " + holdsURL + "/end", Role: c.role(apiUnhold), Handle: c.changeHold("unhold")},
+	}
+}
+
+type holdsView struct {
+	Namespaces []heldNamespace
+	Refusal    refusal
+	// AlreadyPurging lists the deletions for which the hold that was just placed came too late.
+	AlreadyPurging []ledger.ID
+	MayChange      bool
+}
+
+type heldNamespace struct{ ledger.Hold }
+
+// Typed returns the name as the forms take it.
+func (h heldNamespace) Typed() string {
+	if h.EntityType == catalog.NamespaceType {
+		return ledger.FormatLevels(h.Namespace)
+	}
+	return strings.Join(h.Namespace, ".")
+}
+
+func (c *console) showHolds(w http.ResponseWriter, r *http.Request, v holdsView) error {
+	holds, err := c.Ledger.Holds(r.Context(), api.VisibleTypes(r.Context(), nil))
+	if err != nil {
+		return err
+	}
+	for _, h := range holds {
+		if h.ID != "" {
+			v.Namespaces = append(v.Namespaces, heldNamespace{h})
+		}
+	}
+	v.MayChange = web.PrincipalOf(r.Context()).Role.Includes(c.role(apiHold))
+	return render(c, w, r, max(v.Refusal.status, http.StatusOK), "holds", v)
+}
+
+func (c *console) changeHold(action string) func(http.ResponseWriter, *http.Request) error {
+	change := c.Ledger.HoldNamespace
+	if action == "unhold" {
+		change = c.Ledger.UnholdNamespace
+	}
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := readForm(w, r); err != nil {
+			return err
+		}
+		done, err := change(r.Context(), r.PostForm.Get("namespace"), r.PostForm.Get("reason"))
+		v := holdsView{AlreadyPurging: done.AlreadyPurging}
+		switch {
+		case err != nil:
+			told := web.Explain(err)
+			if told.Code == http.StatusInternalServerError {
+				return err
+			}
+			v.Refusal = refusal{action, told.Message, r.PostForm, told.Code}
+		case len(v.AlreadyPurging) == 0:
+			http.Redirect(w, r, holdsURL, http.StatusSeeOther)
+			return nil
+		}
+		return c.showHolds(w, r, v)
+	}
+}
