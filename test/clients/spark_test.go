@@ -138,6 +138,18 @@ func sparkClientGCDeny(s session) {
 	s.run("DROP TABLE maintenance.db.t PURGE")
 	server.purge("t")
 	assert.Empty(s.t, server.files("db.db"))
+
+	// A table made from another's definition has only copied the property.
+	s.run("CREATE TABLE guarded.db.source (n INT)")
+	_, properties, _ := strings.Cut(s.run("SHOW CREATE TABLE guarded.db.source"), "TBLPROPERTIES")
+	require.Contains(s.t, properties, "gc.enabled")
+	s.run("CREATE TABLE guarded.db.copy TBLPROPERTIES "+properties+" AS SELECT 1 AS n", "DROP TABLE maintenance.db.copy PURGE")
+	assert.NotEmpty(s.t, server.files("db.db/copy-*"))
+	server.purge("copy")
+	assert.Empty(s.t, server.files("db.db/copy-*"))
+
+	s.run("CREATE TABLE guarded.db.meant TBLPROPERTIES ('gc.enabled' = 'false') AS SELECT 1 AS n")
+	s.gives("SHOW TBLPROPERTIES maintenance.db.meant ('gc.enabled')", "gc.enabled false")
 }
 
 // sparkDropsFortyTables signs in, and recovers with the README's command.
