@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 )
 
 var (
@@ -75,56 +74,13 @@ func (a arrangement) numberFields(last int64) int64 {
 	return last
 }
 
-// partitionFields returns the fields of all the table's specs, oldest first.
-func (t *tableState) partitionFields() (fields []derivedField, err error) {
-	for _, e := range t.specs {
-		spec, err := decodeArrangement(e.raw)
-		if err != nil {
-			return nil, err
-		}
-		fields = append(fields, spec.fields...)
-	}
-	return fields, nil
-}
-
-// reuseIDs gives a field that the table has had before its id of that time, as
-// the specification demands. An id that the client chose is replaced only if
-// override is set and the name is the same too: Java takes a new id for a new name.
-func (a arrangement) reuseIDs(earlier []derivedField, override bool) {
-	taken := map[int32]bool{}
-	for _, f := range a.fields {
-		if f.id != nil {
-			taken[*f.id] = true
-		}
-	}
-	bySource := map[int][]derivedField{}
-	for _, old := range slices.Backward(earlier) {
-		bySource[old.sources[0]] = append(bySource[old.sources[0]], old)
-	}
-	for i, f := range a.fields {
-		candidates := bySource[f.sources[0]]
-		if f.isVoid() || f.id != nil && (!override || slices.ContainsFunc(candidates, func(old derivedField) bool { return *old.id == *f.id })) {
-			continue
-		}
-		match := slices.IndexFunc(candidates, func(old derivedField) bool { return !taken[*old.id] && f.sameValues(old) && f.name == old.name })
-		if match < 0 && f.id == nil {
-			match = slices.IndexFunc(candidates, func(old derivedField) bool { return !taken[*old.id] && f.sameValues(old) })
-		}
-		if match >= 0 {
-			id := candidates[match].id
-			a.fields[i].id, taken[*id] = id, true
-			f.members.setInt("field-id", int64(*id))
-		}
-	}
-}
-
 // addSpec reuses a spec that is already there, as Java does.
 func (e *tableEdit) addSpec(update object) error {
 	spec, index, err := e.arrangementIn(update, "spec")
 	if err != nil {
 		return err
 	}
-	earlier, err := e.partitionFields()
+	used, err := e.usedPartitionIDs()
 	if err != nil {
 		return err
 	}
@@ -132,7 +88,7 @@ func (e *tableEdit) addSpec(update object) error {
 	if e.format > 1 {
 		floor = e.lastPartition
 		// The manifests of a snapshot in this commit already hold the ids that the client chose.
-		spec.reuseIDs(earlier, !e.addsSnapshots)
+		used.reuse(spec, !e.addsSnapshots)
 	}
 	last := spec.numberFields(floor)
 	added := bySpec.numbered(spec.object(), e.specs.nextID(0))
@@ -143,7 +99,9 @@ func (e *tableEdit) addSpec(update object) error {
 		return nil
 	}
 	e.lastPartition = max(e.lastPartition, last)
-	return cmp.Or(spec.checkNumbering(earlier, e.format), cmp.Or(spec.specFaults(added.id, index, true)...))
+	err = cmp.Or(used.check(spec, e.format), cmp.Or(spec.specFaults(added.id, index, true)...))
+	used.record(spec)
+	return err
 }
 
 func (e *tableEdit) addOrder(update object) error {

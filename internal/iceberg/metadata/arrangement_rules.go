@@ -4,48 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/apache/iceberg-go"
 )
-
-// isVoid reports whether a partition field stands for one that was dropped.
-func (f derivedField) isVoid() bool { return strings.EqualFold(f.transform, "void") }
-
-// sameValues reports whether two fields are the same transform of the same columns.
-func (f derivedField) sameValues(other derivedField) bool {
-	return slices.Equal(f.sources, other.sources) && strings.EqualFold(f.transform, other.transform)
-}
-
-// checkNumbering applies the rules for a new partition spec that hold whatever
-// the schema. Java joins the fields of all specs by their ids in order to plan a
-// query, so an id must not be one that an earlier field of other values has.
-func (a arrangement) checkNumbering(earlier []derivedField, format int64) error {
-	owners := map[int32][]derivedField{}
-	for _, f := range earlier {
-		owners[*f.id] = append(owners[*f.id], f)
-	}
-	names, ids := map[string]bool{}, map[int32]bool{}
-	for i, f := range a.fields {
-		switch {
-		case f.name == "":
-			return errors.New("a partition field has no name")
-		case names[f.name] || ids[*f.id]:
-			return fmt.Errorf("partition field %s repeats another's name or id", f.name)
-		case format == 1 && int(*f.id) != firstPartitionID+i:
-			return fmt.Errorf("partition field %s does not use the sequential ids that are required in v1", f.name)
-		}
-		names[f.name], ids[*f.id] = true, true
-		for _, old := range owners[*f.id] {
-			if dropped := f.isVoid() || old.isVoid(); !f.sameValues(old) && (!dropped || f.sources[0] != old.sources[0]) {
-				return fmt.Errorf("partition field %s has the id %d, which is that of %s in an earlier spec", f.name, *f.id, old.name)
-			}
-		}
-	}
-	return nil
-}
 
 // specFaults applies the rules by which Java binds a partition spec to the
 // current schema. It binds every spec when it loads a table, but only one that

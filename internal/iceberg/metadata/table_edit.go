@@ -16,6 +16,7 @@ import (
 type tableEdit struct {
 	tableState
 	edit
+	partitionIDs     *partitionIDs // see usedPartitionIDs
 	newSnapshots     map[int64]bool
 	loggedSnapshots  int // lines that the commit has added to the snapshot log
 	removedSnapshots bool
