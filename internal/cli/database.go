@@ -43,7 +43,14 @@ func printReport(w io.Writer, r ledger.Report) {
 	for _, f := range r.Findings {
 		say(w, "%s: %s", f.Subject, f.Problem)
 	}
-	if len(r.Findings) == 0 {
+	for _, f := range r.Warnings {
+		say(w, "Warning: %s: %s", f.Subject, f.Problem)
+	}
+	switch {
+	case len(r.Findings) > 0:
+	case len(r.Warnings) > 0:
+		say(w, "The database itself is sound. Deletions checked: %d", r.Deletions)
+	default:
 		say(w, "No damage. Deletions checked: %d", r.Deletions)
 	}
 	if k := r.Kept; k.Files > 0 {

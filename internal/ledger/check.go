@@ -23,7 +23,9 @@ type Finding struct {
 // A Report is the result of a check.
 type Report struct {
 	// Findings has at most 100 of each problem.
-	Findings  []Finding `json:"findings"`
+	Findings []Finding `json:"findings"`
+	// Warnings are about entities that the ledger has whole, but whose data cannot be read.
+	Warnings  []Finding `json:"warnings,omitempty"`
 	Deletions int64     `json:"deletions"`
 	// Kept totals the files that finished purges have left in place. That is no damage.
 	Kept KeptFiles `json:"kept"`
@@ -120,6 +122,11 @@ func examine(r sqldb.Reader, probes []Probe) ([]Finding, error) {
 	return findings, nil
 }
 
+// Warn adds a source of [Report.Warnings]. Call it before any other method.
+func (l *Ledger) Warn(find func(context.Context) ([]Finding, error)) {
+	l.warnings = append(l.warnings, find)
+}
+
 // Check audits the ledger against itself and against the entities' rows. It changes nothing.
 func (l *Ledger) Check(ctx context.Context) (Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -140,6 +147,12 @@ func (l *Ledger) Check(ctx context.Context) (Report, error) {
 		return report, err
 	}
 	report.Findings = append(report.Findings, findings...)
+	for _, find := range l.warnings {
+		if findings, err = find(ctx); err != nil {
+			return report, err
+		}
+		report.Warnings = append(report.Warnings, findings...)
+	}
 	if report.Deletions, err = sqldb.Value[int64](r, "SELECT COUNT(*) FROM entity_deletion"); err != nil {
 		return report, err
 	}

@@ -16,7 +16,7 @@ const lookAgain = 3 * time.Second
 func cleanupListener(entityType string) string { return "cleanup:" + entityType }
 
 func (r *Record) startPurge(now time.Time) {
-	r.State, r.CleanupStatus, r.PurgeStartedAt = Purging, CleanupRunning, now
+	r.State, r.CleanupStatus, r.PurgeStartedAt, r.LastError = Purging, CleanupRunning, now, ""
 }
 
 // cleanUp is the purge job: it runs when a deadline has passed, or an admin has said so.
@@ -44,6 +44,9 @@ func (l *Ledger) purge(ctx context.Context, t *Type, job *Job) (err error) {
 	defer l.purges.Delete(job)
 
 	if err := l.mayDestroy(ctx, t); err != nil {
+		return err
+	}
+	if err := job.awaitReady(ctx, t); err != nil {
 		return err
 	}
 	if job.Record.State == Deleted {

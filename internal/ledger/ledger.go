@@ -57,6 +57,7 @@ type Ledger struct {
 	marks       map[string]*markKeeper
 	treeType    string // the entity type of the namespaces that a [Tree] has
 	accounts    Accounts
+	warnings    []func(context.Context) ([]Finding, error)
 
 	lastID atomic.Int64
 	policy atomic.Pointer[revisedPolicy]
@@ -78,6 +79,8 @@ func New(db *sqldb.DB, c Config) *Ledger {
 		l.now = db.Now
 	}
 	l.queue = queue.New(db, l.now, l.log, cmp.Or(c.Retries, queue.DefaultRetries))
+	l.queue.Listen(queue.Listener{Name: recheckListener, Handle: l.recheck, Ready: l.unpaused})
+	l.Watch("purge", l.waitingPurges)
 	for _, s := range c.Subscribers {
 		l.queue.Listen(queue.Listener{Name: s.Name, Handle: l.announcer(s)})
 	}

@@ -44,11 +44,23 @@ func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, 
 	if err := l.mayDestroy(ctx, t); errors.Is(err, ErrPaused) {
 		return seen, err
 	}
+	ordered := seen
+	req.applyTo(t, &ordered)
+	if seen.State == Purged && req.wantsData(t) {
+		if err := t.mayFollow(ctx, ordered); err != nil {
+			return seen, err
+		}
+	}
+	if seen.State == Deleted || seen.State == Purged && req.wantsData(t) {
+		if err := t.ready(ctx, ordered); err != nil {
+			return seen, err
+		}
+	}
 	return l.update(ctx, seen.ID, func(tx *sqldb.Tx, r *Record) error {
 		l.LockHolds(tx)
 		switch {
 		case r.State == Purged && req.wantsData(t):
-			return l.follow(tx, t, r, reason)
+			return l.follow(tx, t, r, ordered, reason)
 		case r.State == Purging && t.keepable() && req.Files != nil && *req.Files != r.PurgeData:
 			return problem.Conflict.Errorf("deletion %s is already being purged, and the fate of its files is settled; any that it keeps can be purged afterwards", r.ID)
 		case r.State == Purging:
@@ -118,46 +130,14 @@ func (l *Ledger) purgeable(db sqldb.Reader, r *Record) error {
 	return notPaused(db)
 }
 
-// follow replaces r with a new deletion, already purging, of the files that r kept.
-func (l *Ledger) follow(tx *sqldb.Tx, t *Type, r *Record, reason string) error {
-	if r.FollowedBy != "" {
-		return problem.Conflict.Errorf("the files of deletion %s are already the subject of deletion %s", r.ID, r.FollowedBy)
-	}
-	if err := t.mayFollow(r); err != nil {
-		return err
-	}
-	if err := l.purgeable(tx, r); err != nil {
-		return err
-	}
-	_, next, err := l.draft(tx, Subject{Type: t.Name, EntityID: r.EntityID, Version: r.EntityVersion, Path: r.Path, Details: r.Details})
-	if err != nil {
-		return err
-	}
-	next.Follows, next.RetentionExpiresAt, next.PurgeData, next.DataOrdered = r.ID, next.DeletedAt, true, true
-	l.transition(tx, r, EventFilesOrdered, reason, func() { r.FollowedBy = next.ID })
-	l.insert(tx, t, &next, "the files that deletion "+string(r.ID)+" kept")
-	l.transition(tx, &next, EventPurgeStarted, reason, func() {
-		next.schedulePurge()
-		next.startPurge(l.now())
-	})
-	*r = next
-	return nil
-}
-
-func (t *Type) mayFollow(r *Record) error {
-	if n, _ := t.kept(r.Receipt); n > 0 && !r.Erased {
-		return nil
-	}
-	return problem.Gone.Errorf("deletion %s is purged, and kept no files", r.ID)
-}
-
 // Plan returns what [Ledger.Purge] would remove and keep, and changes nothing.
 func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, error) {
 	t, r, err := l.latest(ctx, id, req)
 	switch {
 	case err != nil:
 	case r.State == Purged && req.wantsData(t):
-		err = t.mayFollow(&r)
+		req.applyTo(t, &r)
+		err = t.mayFollow(ctx, r)
 	case !r.State.Active():
 		err = r.retained(Ref{})
 	}
@@ -178,7 +158,7 @@ func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, er
 			return Receipt{}, err
 		}
 	}
-	if barred := l.purgeable(l.db.Read(ctx), &r); errors.Is(barred, problem.Conflict) {
+	if barred := cmp.Or(l.purgeable(l.db.Read(ctx), &r), t.ready(ctx, r)); errors.Is(barred, problem.Conflict) {
 		plan.Note("For now no purge can go ahead: " + barred.Error() + ".")
 	} else if barred != nil {
 		return Receipt{}, barred

@@ -67,6 +67,7 @@ type root struct {
 type Warehouse struct {
 	root      Location
 	roots     []root // innermost first
+	aliases   []alias
 	client    map[string]string
 	intercept Interceptor
 }
@@ -93,7 +94,7 @@ func Open(ctx context.Context, c Config) (*Warehouse, error) {
 		}
 		w.roots = append(w.roots, root{l, buckets})
 	}
-	w.root = w.roots[0].Location
+	w.root, w.aliases = w.roots[0].Location, aliasesOf(w.roots)
 	slices.SortStableFunc(w.roots, func(a, b root) int { return len(b.Location) - len(a.Location) })
 	return w, nil
 }
@@ -122,8 +123,8 @@ func parseUnambiguous(s string) (Location, error) {
 // Root returns the location under which new tables go.
 func (w *Warehouse) Root() Location { return w.root }
 
-// Mark returns the location of the ledger's mark (G11). [Warehouse.Remove]
-// refuses it.
+// Mark returns the location of the ledger's mark, by which a stale database is
+// noticed. [Warehouse.Remove] refuses it.
 func (w *Warehouse) Mark() Location { return w.root.Join(markName) }
 
 // IsMark reports whether l is the mark of this warehouse or of any other.
@@ -157,22 +158,27 @@ func (w *Warehouse) rootOf(l Location) (*root, error) {
 
 // Resolve parses a location that a client asks for. It must lie strictly under
 // the warehouse's root, or in an allowed root, with no symlink on the way down.
+// It returns the [Warehouse.Canonical] spelling.
 func (w *Warehouse) Resolve(s string) (Location, error) {
-	l, err := parseUnambiguous(s)
+	spelled, err := parseUnambiguous(s)
 	if err != nil {
 		return "", err
 	}
-	r, err := w.rootOf(l)
+	r, err := w.rootOf(spelled)
+	l := w.Canonical(spelled)
+	hidden, hides := w.hiddenRootIn(l)
 	switch {
 	case err != nil:
 		return "", err
 	case l.Contains(w.root):
 		return "", problem.Invalid.Errorf(
 			"location %s holds the whole warehouse: use a folder below %s, or one under an --allow-location", l, w.root)
+	case hides:
+		return "", problem.Invalid.Errorf("location %s holds %s, through a symlink: use a folder below that, or beside it", l, hidden)
 	case l.IsMark() || w.Mark().Contains(l):
 		return "", problem.Invalid.Errorf("location %s uses the name %s, which is reserved", l, markName)
 	}
-	if err := r.refuseSymlinks(l); err != nil {
+	if err := r.refuseSymlinks(spelled); err != nil {
 		return "", failure("check", l, err)
 	}
 	return l, nil

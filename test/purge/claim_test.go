@@ -179,13 +179,13 @@ func twinNamesUnclaimedFiles(r *replica) {
 		r.post(tables+"/t", `{"requirements": [], "updates": [`+update+`]}`)
 		return r.load("t").MetadataFile
 	}
-	r.write("t", shape{commits: 1, properties: map[string]string{"write.data.path": string(root.Join("data"))}})
+	first := r.write("t", shape{commits: 1, properties: map[string]string{"write.data.path": string(root.Join("data"))}}).at()
 	r.register("twin", change(`{"action": "remove-properties", "removals": ["write.data.path"]}`))
 	change(`{"action": "set-location", "location": ` + servertest.JSON(root.Join("moved")) + `}`)
 
 	id := r.drop("t")
 	r.work()
-	assert.EqualValues(r, 1, kept(r.receipt(id), "the same UUID").files)
+	assert.EqualValues(r, 1, kept(r.receipt(id), "db.twin").files-int64(len(r.under(first))))
 	r.readsWhole("twin", 1)
 }
 
@@ -201,7 +201,7 @@ func twinMovedAway(r *replica) {
 	r.adopt("earlier", old.MetadataFile)
 	id := r.drop("earlier")
 	r.work()
-	assert.Positive(r, kept(r.receipt(id), "the same UUID").files)
+	assert.Positive(r, kept(r.receipt(id), "db.imported").files)
 	r.readsWhole("imported", 1)
 }
 

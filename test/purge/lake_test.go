@@ -76,6 +76,13 @@ type table struct {
 	Metadata     struct {
 		Location   location
 		Properties map[string]string
+		UUID       string `json:"table-uuid"`
+		Current    int64  `json:"current-snapshot-id"`
+		Sequence   int64  `json:"last-sequence-number"`
+		Snapshots  []struct {
+			ID   int64    `json:"snapshot-id"`
+			List location `json:"manifest-list"`
+		}
 	}
 }
 

@@ -79,12 +79,13 @@ func TestFilesThatAGCDisabledTableBorrowsStay(t *testing.T) {
 		s.addFiles("copy", lent)
 
 		id := s.drop("source")
-		assert.EqualValues(s, 2, kept(s.receipt(id), "a table with gc.enabled=false refers to them").files)
+		assert.EqualValues(s, 2, kept(s.receipt(id), "db.copy").files)
 		assert.Equal(s, lent, matching(s.under(at), ""))
 		s.readsWhole("copy", 2)
 
 		s.receipt(s.drop("copy"))
-		s.purge(id, "--files")
+		s.until("the files go by themselves", func() bool { return s.record(id).FollowedBy != "" })
+		s.receipt(string(s.record(id).FollowedBy))
 		assert.Empty(s, s.under(at))
 	})
 }

@@ -8,10 +8,13 @@ package catalog
 import (
 	"context"
 	"embed"
+	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/cache"
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -51,6 +54,7 @@ type Catalog struct {
 	documents   *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
 	commitLocks commitLocks
 	lookups     lookups
+	index       *fileindex.Index
 	pace        *tablefiles.Pace
 }
 
@@ -61,11 +65,13 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 		documents: cache.New(cachedBytes, func(d *metadata.Document) int { return len(d.Bytes()) }),
 		lookups:   lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
 	}
+	c.index = fileindex.New(db, l, files, c.pace, c.versionsOf)
 	store := &ledger.Store{
 		Name:      "warehouse",
 		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },
 		WriteMark: func(ctx context.Context, mark []byte) error { return files.Replace(ctx, files.Mark(), mark) },
 	}
+	l.Warn(c.unreadableTables)
 	l.DefineSettings(Settings...)
 	l.Register(ledger.Type{Name: NamespaceType, Store: store, Rows: &ledger.Rows{
 		Root: ledger.Table{Name: "namespace_meta", Key: "namespace_id"}, Version: "version", Tree: namespaceTree{c}, Probes: probes,
@@ -83,8 +89,12 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 // ClientConfig returns the properties with which a client reaches the warehouse.
 func (c *Catalog) ClientConfig() map[string]string { return c.files.ClientConfig() }
 
-// Run forgets old idempotency keys until ctx ends.
+// Run does the background work until ctx ends: it keeps the file index up to
+// date, and removes old idempotency keys and staged creates.
 func (c *Catalog) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	defer work.Wait()
+	work.Go(func() { c.index.Run(ctx) })
 	tick := time.NewTicker(time.Minute)
 	defer tick.Stop()
 	for {
@@ -93,8 +103,8 @@ func (c *Catalog) Run(ctx context.Context) {
 			return
 		case <-tick.C:
 		}
-		if err := c.forgetOutcomes(ctx); err != nil && ctx.Err() == nil {
-			c.log.WarnContext(ctx, "cannot forget old idempotency keys", "error", err)
+		if err := errors.Join(c.expireOutcomes(ctx), c.expireStaged(ctx)); err != nil && ctx.Err() == nil {
+			c.log.WarnContext(ctx, "cannot remove old idempotency keys and staged creates", "error", err)
 		}
 	}
 }

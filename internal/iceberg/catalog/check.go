@@ -22,6 +22,8 @@ var probes = []ledger.Probe{
 		WHERE NOT EXISTS (SELECT 1 FROM table_version v WHERE v.table_id = t.table_id AND v.metadata_location = t.metadata_location)`},
 	{Problem: "a live table or view has no claim on a location", Query: `SELECT t.table_id FROM table_meta t WHERE t.deletion_id IS NULL
 		AND NOT EXISTS (SELECT 1 FROM location_claim c WHERE c.table_id = t.table_id AND c.state = 'used')`},
+	{Problem: "a table or view is not in the file index", Query: `SELECT t.table_id FROM table_meta t WHERE t.deletion_id IS NULL
+		AND NOT EXISTS (SELECT 1 FROM indexed_table i WHERE i.table_id = t.table_id)`},
 	{Problem: "a location is in use by no table or view", Query: `SELECT c.table_id FROM location_claim c WHERE c.state = 'used'
 		AND NOT EXISTS (SELECT 1 FROM table_meta t WHERE t.table_id = c.table_id)`},
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -25,170 +25,189 @@ type claimState string
 const (
 	claimPending      claimState = "pending"      // a change that wants it is under way
 	claimUsed         claimState = "used"         // by a live or restorable table
+	claimTrimming     claimState = "trimming"     // it is an old metadata file that is being removed
 	claimPurging      claimState = "purging"      // files are being removed
 	claimPurged       claimState = "purged"       // files were removed
 	claimKept         claimState = "kept"         // the table is gone, and its files were left
 	claimUnregistered claimState = "unregistered" // the files went to another catalog
 )
 
-// pendingLifetime is when a pending claim is taken for that of a crashed server.
-// If it is not, its change finds the claim gone, and fails.
+// pendingLifetime is when a pending or trimming claim is taken for that of a crashed
+// server. If it is not, a change finds its pending claim gone, and fails.
 const pendingLifetime = 5 * time.Minute
+
+// A folder is one of a table's locations.
+type folder struct {
+	tablefiles.Folder
+	dataPath bool // it is only where a property sends files
+}
 
 // A claim is a row of location_claim.
 type claim struct {
 	tableID string
-	tablefiles.Folder
+	folder
 	state     claimState
 	changedAt time.Time
 }
 
-const selectClaims = "SELECT table_id, location, allocated, state, changed_at FROM location_claim"
+const selectClaims = "SELECT table_id, location, allocated, owned_since, data_path, state, changed_at FROM location_claim WHERE"
 
 func (cl *claim) fields() []any {
-	return []any{&cl.tableID, &cl.Location, &cl.Allocated, &cl.state, &cl.changedAt}
+	return []any{&cl.tableID, &cl.Location, &cl.Allocated, &cl.OwnedSince, &cl.dataPath, &cl.state, &cl.changedAt}
 }
 
-// foldersOf returns every location that a table has had.
-func foldersOf(r sqldb.Reader, tableID string) ([]tablefiles.Folder, error) {
-	return sqldb.All(r, func(p *tablefiles.Folder) []any { return []any{&p.Location, &p.Allocated} },
-		"SELECT location, allocated FROM location_claim WHERE table_id = ? AND state <> ? ORDER BY location", tableID, claimPending)
-}
-
-// rivalClaims returns other tables' claims at, above and below folders.
-func rivalClaims(r sqldb.Reader, tableID string, folders []tablefiles.Folder) ([]claim, error) {
-	var all []claim
-	for _, p := range folders {
-		args := []any{p.Location}
-		for _, above := range p.Location.Ancestors() {
-			args = append(args, above)
-		}
-		// "0" is the character after "/".
-		found, err := sqldb.All(r, (*claim).fields, selectClaims+" WHERE location IN ("+sqldb.Params(len(args))+") UNION ALL "+
-			selectClaims+" WHERE location > ? AND location < ?", append(args, p.Location+"/", p.Location+"0")...)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, slices.DeleteFunc(found, func(cl claim) bool { return cl.tableID == tableID })...)
+// claimsOf returns a table's claims, on every location that it has had.
+func (c *Catalog) claimsOf(r sqldb.Reader, tableID string) ([]claim, error) {
+	all, err := sqldb.All(r, (*claim).fields, selectClaims+" table_id = ? ORDER BY location", tableID)
+	for i := range all {
+		all[i].Location = c.files.Canonical(all[i].Location)
 	}
-	return all, nil
+	return all, err
 }
 
-// A bid is the locations that one change wants for a table.
+func (c *Catalog) foldersOf(r sqldb.Reader, tableID string) (folders []folder, err error) {
+	claims, err := c.claimsOf(r, tableID)
+	for _, cl := range claims {
+		folders = append(folders, cl.folder)
+	}
+	return folders, err
+}
+
+// rivalClaims returns other tables' claims at, above and below a location.
+func (c *Catalog) rivalClaims(r sqldb.Reader, tableID string, l storage.Location) ([]claim, error) {
+	all, err := fileindex.Overlapping(r, c.files, l, (*claim).fields, selectClaims, "location")
+	for i := range all {
+		all[i].Location = c.files.Canonical(all[i].Location)
+	}
+	return slices.DeleteFunc(all, func(cl claim) bool { return cl.tableID == tableID }), err
+}
+
+// pendingClaims are the new locations that one change wants for a table.
 type pendingClaims struct {
-	tableID string
-	folders []tablefiles.Folder
-	// pendingID, if set, holds the pending claims. It is the bid's own, so that two
-	// commits to one table do not withdraw each other's claims.
-	pendingID string
+	folders []folder
+	// id, if set, holds them while they are pending. It is the change's own, so
+	// that two commits to one table do not cancel each other's claims.
+	id string
 	// overPurged says that a purge has been at one of the folders.
 	overPurged bool
+	// trimming are the old metadata files in them that are being removed.
+	trimming []storage.Location
 }
 
-// beginClaim takes pending claims on folders, unless a purge is clearing one of them.
+// beginClaim takes pending claims on folders, unless a purge or a hold forbids one of them.
 // The caller must then call [Catalog.confirmClaim] or [Catalog.cancelClaim].
-func (c *Catalog) beginClaim(ctx context.Context, tableID string, folders []tablefiles.Folder) (pendingClaims, error) {
-	b := pendingClaims{tableID: tableID, folders: folders}
+func (c *Catalog) beginClaim(ctx context.Context, folders []folder) (p pendingClaims, err error) {
 	if len(folders) == 0 {
-		return b, nil
+		return p, nil
 	}
-	b.pendingID = c.ledger.NewEntityID()
-	err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
-		c.insertClaims(tx, b.pendingID, folders, claimPending)
+	p = pendingClaims{folders: folders, id: c.ledger.NewEntityID()}
+	err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
+		c.insertClaims(tx, p.id, folders, claimPending)
 		return nil
 	})
 	if errors.Is(err, problem.Unknown) { // the change itself has not begun
 		err = problem.Unavailable.Errorf("the database is unavailable")
 	}
-	var rivals []claim
-	if err == nil {
-		rivals, err = rivalClaims(c.db.Read(ctx), b.pendingID, folders)
-	}
-	for _, rival := range rivals {
-		b.overPurged = b.overPurged || rival.state == claimPurged
-		if rival.state == claimPurging {
-			err = problem.Conflict.Errorf("the files under %s are being purged: wait for that to end, or choose another location", rival.Location)
-		}
-		for i, p := range folders { // what another table has been at is not ours to clear
-			folders[i].Allocated = p.Allocated && (rival.state == claimPending || !p.Location.Contains(rival.Location))
-		}
+	for i := 0; err == nil && i < len(folders); i++ {
+		err = c.takeFolder(ctx, &p, &folders[i])
 	}
 	if err != nil {
-		c.cancelClaim(ctx, b)
+		c.cancelClaim(ctx, p)
 	}
-	return b, err
+	return p, err
 }
 
-// outlivedPurge refuses a document that lacks files, if a purge has been at the
-// bid's folders. A client reads or writes files before it asks for their location,
-// so a whole purge may have come in between.
-func (c *Catalog) outlivedPurge(ctx context.Context, b pendingClaims, metadataFile string) error {
-	if !b.overPurged {
-		return nil
-	}
-	file, err := storage.Parse(metadataFile)
+// takeFolder checks a folder against the other claims, and settles what the table will own there.
+func (c *Catalog) takeFolder(ctx context.Context, p *pendingClaims, f *folder) error {
+	r := c.db.Read(ctx)
+	rivals, err := c.rivalClaims(r, p.id, f.Location)
 	if err != nil {
 		return err
 	}
-	missing, err := tablefiles.Verify(ctx, c.files, file)
-	if err == nil && missing.Count > 0 {
-		err = problem.Conflict.Errorf("the table's location was purged, and it lacks %d files, such as %s", missing.Count, strings.Join(missing.Examples, ", "))
+	for _, rival := range rivals {
+		p.overPurged = p.overPurged || rival.state == claimPurged || rival.state == claimPurging
+		switch {
+		// In a data path a purge removes only what its table names, so others may come and go.
+		case rival.state == claimPurging && !rival.dataPath:
+			return problem.Conflict.Errorf("the files under %s are being purged: wait for that to end, or choose another location", rival.Location)
+		case rival.state == claimTrimming && c.ledger.Now().Sub(rival.changedAt) < pendingLifetime:
+			p.trimming = append(p.trimming, rival.Location)
+		case rival.state != claimPending && f.Location.Contains(rival.Location): // what another table has been at is not ours to clear
+			f.Allocated = false
+		}
+	}
+	if !f.Allocated && !f.dataPath {
+		if err := c.refuseHeld(r, f.Location, rivals); err != nil {
+			return err
+		}
+	}
+	if !f.Allocated && f.OwnedSince.IsZero() {
+		f.OwnedSince, err = tablefiles.OwnedSince(ctx, c.files, f.Location)
 	}
 	return err
 }
 
-func (c *Catalog) insertClaims(tx *sqldb.Tx, tableID string, folders []tablefiles.Folder, state claimState) {
-	for _, p := range folders {
-		tx.Exec("INSERT INTO location_claim (table_id, location, state, allocated, changed_at) VALUES (?, ?, ?, ?, ?)",
-			tableID, p.Location, state, p.Allocated, c.ledger.Now())
+// refuseHeld keeps a table out of a held deletion's folder, whose files its orphan cleanup would destroy.
+func (c *Catalog) refuseHeld(r sqldb.Reader, l storage.Location, rivals []claim) error {
+	for _, rival := range rivals {
+		if rival.state != claimUsed {
+			continue
+		}
+		stamp, err := sqldb.Value[ledger.ID](r, "SELECT deletion_id FROM table_meta WHERE table_id = ?", rival.tableID)
+		if err != nil {
+			return err
+		} else if stamp == "" {
+			continue
+		}
+		deletion, err := ledger.Read(r, stamp)
+		if err != nil {
+			return err
+		}
+		if hold, err := c.ledger.HoldOn(r, deletion); err != nil {
+			return err
+		} else if hold != nil {
+			return ledger.ErrHeld.Errorf("location %s overlaps %s, which has the files of deletion %s, and that is under a hold: choose another location", l, rival.Location, stamp)
+		}
+	}
+	return nil
+}
+
+func (c *Catalog) insertClaims(tx *sqldb.Tx, tableID string, folders []folder, state claimState) {
+	for _, f := range folders {
+		tx.Exec("INSERT INTO location_claim (table_id, location, state, allocated, owned_since, data_path, changed_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+			tableID, f.Location, state, f.Allocated, f.OwnedSince, f.dataPath, c.ledger.Now())
 	}
 }
 
 var errClaimExpired = problem.Unavailable.Errorf("the change took too long, and its claim on a location has lapsed: try again")
 
-// confirmClaim makes a bid's claims the table's, in the transaction that changes the table.
-func (c *Catalog) confirmClaim(tx *sqldb.Tx, b pendingClaims) {
-	if b.pendingID != "" {
-		for _, p := range b.folders {
-			tx.ExecOne(errClaimExpired, "DELETE FROM location_claim WHERE table_id = ? AND location = ?", b.pendingID, p.Location)
+// confirmClaim makes pending claims a table's, in the transaction that changes the table.
+// It also gives the table the folders that it inherits.
+func (c *Catalog) confirmClaim(tx *sqldb.Tx, tableID string, p pendingClaims, inherited ...folder) {
+	if p.id != "" {
+		for _, f := range p.folders {
+			tx.ExecOne(errClaimExpired, "DELETE FROM location_claim WHERE table_id = ? AND location = ?", p.id, f.Location)
 		}
-		c.ledger.Changed(tx) // a ledger that forgot this claim would purge the files (G11)
+		c.ledger.Changed(tx) // A database that forgot this claim would purge the files.
 	}
-	c.insertClaims(tx, b.tableID, b.folders, claimUsed)
+	c.insertClaims(tx, tableID, slices.Concat(inherited, uncovered(p.folders, inherited)), claimUsed)
 }
 
-// cancelClaim ends a bid that failed. Claims that it cannot remove lapse by themselves.
-func (c *Catalog) cancelClaim(ctx context.Context, b pendingClaims) {
-	if b.pendingID != "" {
-		_ = c.dropPending(context.WithoutCancel(ctx), b.pendingID)
+// cancelClaim ends the claims of a change that failed. Those that it cannot remove lapse by themselves.
+func (c *Catalog) cancelClaim(ctx context.Context, p pendingClaims) {
+	if p.id != "" {
+		_ = c.dropClaims(context.WithoutCancel(ctx), p.id)
 	}
 }
 
-func (c *Catalog) dropPending(ctx context.Context, pendingID string) error {
+// dropClaims removes pending or trimming claims.
+func (c *Catalog) dropClaims(ctx context.Context, id string) error {
 	return c.db.Update(ctx, func(tx *sqldb.Tx) error {
-		tx.Exec("DELETE FROM location_claim WHERE table_id = ? AND state = ?", pendingID, claimPending)
+		tx.Exec("DELETE FROM location_claim WHERE table_id = ? AND state IN (?, ?)", id, claimPending, claimTrimming)
 		return nil
 	})
 }
 
 func setClaims(tx *sqldb.Tx, tableID string, state claimState, at time.Time) {
 	tx.Exec("UPDATE location_claim SET state = ?, changed_at = ? WHERE table_id = ?", state, at, tableID)
-}
-
-// settleClaims records what became of a purged table's files.
-func (c *Catalog) settleClaims(tx *sqldb.Tx, r ledger.Record, d details) {
-	state := claimPurged
-	switch {
-	case d.Unregistered:
-		state = claimUnregistered
-	case keepAll(r, d) != "":
-		state = claimKept
-	}
-	setClaims(tx, r.EntityID, state, r.DeletedAt)
-	tx.After(func() { c.documents.Remove(r.EntityID) })
-}
-
-// ownFolder reports whether l is one that [Catalog.allocate] gives the table with a UUID.
-func ownFolder(l storage.Location, id string) bool {
-	return id != "" && strings.HasSuffix(l.Base(), "-"+id)
 }

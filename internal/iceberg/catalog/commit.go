@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
-	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -37,6 +37,7 @@ type prepared struct {
 	*newTable       // whose row has the new file, and the old version
 	base      Table // zero for the commit of a staged create
 	written   bool  // false if the commit changes nothing
+	staged    staging
 }
 
 // Commit changes a table or a view. If another commit comes first, it is applied
@@ -93,6 +94,7 @@ func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []C
 			}
 		}
 	}()
+	var changes []fileindex.Change
 	for _, commit := range commits {
 		p, err := c.prepare(ctx, kind, commit)
 		if err != nil {
@@ -103,16 +105,21 @@ func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []C
 			if p.MetadataFile, err = c.writeDocument(ctx, p.doc, p.base.MetadataFile); err != nil {
 				return Table{}, err
 			}
-			if err := c.outlivedPurge(ctx, p.claims, p.MetadataFile); err != nil {
+			change, err := c.indexChange(p.id, p.MetadataFile, p.doc, p.base.Document)
+			if err == nil && (change.New || p.claims.overPurged) {
+				err = c.refusePurgedSince(ctx, change, p.staged.at)
+			}
+			if err != nil {
 				return Table{}, err
 			}
+			changes = append(changes, change)
 		}
 	}
 	if result = all[0].table(); len(all) == 1 && !all[0].written && !keyed(ctx) {
 		return result, nil
 	}
 	slices.SortFunc(all, func(a, b *prepared) int { return strings.Compare(a.id, b.id) }) // the lock order
-	err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
+	err = c.index.Update(ctx, changes, func(tx *sqldb.Tx) error {
 		c.remember(tx, outcome[Table]{Value: result})
 		for _, p := range all {
 			if err := c.apply(tx, p); err != nil {
@@ -168,15 +175,17 @@ func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit
 		return nil, err
 	}
 	if p.base.Document == nil {
-		folders[0].Allocated = ownFolder(folders[0].Location, p.doc.UUID())
+		if p.staged, err = c.resumeStaged(ctx, p.doc, folders); err != nil {
+			return nil, err
+		}
 	} else {
-		had, err := foldersOf(c.db.Read(ctx), p.id)
+		had, err := c.foldersOf(c.db.Read(ctx), p.id)
 		if err != nil {
 			return nil, err
 		}
-		folders = slices.DeleteFunc(folders, func(folder tablefiles.Folder) bool { return covered(had, folder.Location) })
+		folders = uncovered(folders, had)
 	}
-	p.claims, err = c.beginClaim(ctx, p.id, folders)
+	p.claims, err = c.beginClaim(ctx, folders)
 	return p, err
 }
 
@@ -184,6 +193,7 @@ func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit
 func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 	switch {
 	case p.base.Document == nil:
+		p.staged.end(tx, p.doc.UUID())
 		return c.insert(tx, p.newTable)
 	case !p.written:
 		p.lock(tx, errOvertaken) // its requirements must hold when the others commit
@@ -195,9 +205,9 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 		tx.Exec("DELETE FROM table_column WHERE table_id = ?", p.id)
 		insertColumns(tx, p.id, columns)
 	}
-	c.confirmClaim(tx, p.claims)
+	c.confirmClaim(tx, p.id, p.claims)
 	if !p.doc.GCEnabled() {
-		c.ledger.Changed(tx) // a ledger that forgot this commit would purge the files that it borrows (G11)
+		c.ledger.Changed(tx) // A database that forgot this commit would purge the files that it borrows.
 	}
 	tx.After(func() { c.documents.Put(p.id, p.MetadataFile, p.doc) })
 	return nil

@@ -7,11 +7,11 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
-	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // A newTable is a table or view on its way into the catalog.
@@ -21,6 +21,8 @@ type newTable struct {
 	denyGC    bool
 	doc       *metadata.Document
 	claims    pendingClaims
+	// inherited are the folders of an earlier version of the same table.
+	inherited []folder
 }
 
 // checkNewName finds the namespace of a new table or view. If the name is plainly
@@ -56,7 +58,7 @@ func (c *Catalog) checkNewName(ctx context.Context, kind metadata.Kind, p ledger
 	return nc, err
 }
 
-// CreateTable creates a table, or only stages it: then nothing is stored until its first commit.
+// CreateTable creates a table, or only stages it: then there is no table until its first commit.
 func (c *Catalog) CreateTable(ctx context.Context, levels []string, req metadata.CreateTable) (Table, error) {
 	p := ledger.Path{Namespace: levels, Name: req.Name}
 	if req.StageCreate {
@@ -82,26 +84,11 @@ func (c *Catalog) draft(ctx context.Context, kind metadata.Kind, p ledger.Path, 
 	if nc.doc, err = build(id, cmp.Or(location, c.allocate(nc.namespace, p.Name, id))); err != nil {
 		return nil, err
 	}
-	nc.claims.tableID = nc.id
 	if nc.claims.folders, err = c.folders(nc.doc); err != nil {
 		return nil, err
 	}
 	nc.claims.folders[0].Allocated = location == ""
 	return nc, nil
-}
-
-func (c *Catalog) stage(ctx context.Context, p ledger.Path, req metadata.CreateTable) (Table, error) {
-	nc, err := c.draft(ctx, metadata.Table, p, req.Location, req.Build)
-	if err != nil {
-		return Table{}, err
-	}
-	// DuckDB writes its first manifests here, and makes no folder itself.
-	dir, err := storage.Parse(metadataDir(nc.doc))
-	if err == nil {
-		err = c.files.MakeDir(ctx, dir)
-	}
-	// No DenyGC: the client would commit the property back as its own.
-	return Table{Document: nc.doc}, err
 }
 
 func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path, location string, build builder) (Table, error) {
@@ -114,12 +101,16 @@ func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path,
 		// lie in a folder that a purge clears, so it needs no pending claim.
 		own := nc.claims.folders[0]
 		if !own.Allocated || len(nc.claims.folders) > 1 || nc.namespace.properties["location"] != "" {
-			if nc.claims, err = c.beginClaim(ctx, nc.id, nc.claims.folders); err != nil {
+			if nc.claims, err = c.beginClaim(ctx, nc.claims.folders); err != nil {
 				return Table{}, err
 			}
 		}
+		var change fileindex.Change
 		if nc.MetadataFile, err = c.writeDocument(ctx, nc.doc, ""); err == nil {
-			err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
+			change, err = c.indexChange(nc.id, nc.MetadataFile, nc.doc, nil)
+		}
+		if err == nil {
+			err = c.index.Update(ctx, []fileindex.Change{change}, func(tx *sqldb.Tx) error {
 				c.remember(tx, outcome[Table]{Value: nc.table()})
 				return c.insert(tx, nc)
 			})
@@ -157,7 +148,7 @@ func (nc *newTable) lockNamespace(tx *sqldb.Tx) (namespace, error) {
 
 func (c *Catalog) insertInto(tx *sqldb.Tx, n namespace, nc *newTable) error {
 	err := c.insertTable(tx, n, &nc.row, nc.doc)
-	c.confirmClaim(tx, nc.claims)
+	c.confirmClaim(tx, nc.id, nc.claims, nc.inherited...)
 	tx.After(func() { c.documents.Put(nc.id, nc.MetadataFile, nc.doc) })
 	return err
 }

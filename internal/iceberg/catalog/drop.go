@@ -21,6 +21,8 @@ type details struct {
 	AdoptedAt    time.Time `json:"adopted_at,omitzero"`
 	GCDisabled   bool      `json:"gc_disabled,omitempty"`
 	Unregistered bool      `json:"unregistered,omitempty"`
+	// SupersededBy is the table that was registered over this one, from one of its own metadata files.
+	SupersededBy string `json:"superseded_by,omitempty"`
 }
 
 // borrowed reports whether the files may be another catalog's.

@@ -113,7 +113,7 @@ func (c *Catalog) onceTable(ctx context.Context, kind metadata.Kind, p ledger.Pa
 	return t, nil
 }
 
-func (c *Catalog) forgetOutcomes(ctx context.Context) error {
+func (c *Catalog) expireOutcomes(ctx context.Context) error {
 	return c.db.Update(ctx, func(tx *sqldb.Tx) error {
 		tx.Exec("DELETE FROM request_outcome WHERE created_at < ?", c.ledger.Now().Add(-2*KeyLifetime))
 		return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -54,18 +55,30 @@ func spelledFolders(doc *metadata.Document) []string {
 }
 
 // folders checks and returns the locations of a document, its base location first.
-func (c *Catalog) folders(doc *metadata.Document) ([]tablefiles.Folder, error) {
-	var all []tablefiles.Folder
-	for _, spelled := range spelledFolders(doc) {
+func (c *Catalog) folders(doc *metadata.Document) ([]folder, error) {
+	var all []folder
+	for i, spelled := range spelledFolders(doc) {
 		l, err := c.resolve(spelled)
 		if err != nil {
 			return nil, err
 		}
 		if !covered(all, l) {
-			all = append(all, tablefiles.Folder{Location: l})
+			all = append(all, folder{tablefiles.Folder{Location: l}, i > 0})
 		}
 	}
 	return all, nil
+}
+
+// indexChange tells the file index of a table's new metadata file. Without a base, the table is new.
+func (c *Catalog) indexChange(tableID, file string, doc, base *metadata.Document) (change fileindex.Change, err error) {
+	change = fileindex.Change{TableID: tableID, MetadataFile: file, New: base == nil}
+	for _, spelled := range spelledFolders(doc) {
+		if l, err := storage.Parse(spelled); err == nil {
+			change.Folders = append(change.Folders, c.files.Canonical(l))
+		}
+	}
+	change.Added, err = doc.AddedSince(base)
+	return change, err
 }
 
 func (c *Catalog) resolve(spelled string) (storage.Location, error) {
@@ -76,8 +89,13 @@ func (c *Catalog) resolve(spelled string) (storage.Location, error) {
 	return l, err
 }
 
-func covered(folders []tablefiles.Folder, l storage.Location) bool {
-	return slices.ContainsFunc(folders, func(p tablefiles.Folder) bool { return p.Location.Contains(l) })
+func covered(folders []folder, l storage.Location) bool {
+	return slices.ContainsFunc(folders, func(f folder) bool { return f.Location.Contains(l) })
+}
+
+// uncovered returns the wanted folders that lie in none that a table has had.
+func uncovered(wanted, had []folder) []folder {
+	return slices.DeleteFunc(slices.Clone(wanted), func(f folder) bool { return covered(had, f.Location) })
 }
 
 func metadataDir(doc *metadata.Document) string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
@@ -44,66 +45,177 @@ func (c tableData) Verify(ctx context.Context, r ledger.Record) error {
 // Kept implements [ledger.Keepable].
 func (tableData) Kept(r ledger.Receipt) (count, bytes int64) { return r.TotalKept(ledger.FileUnit) }
 
-// keepAll returns the reason why a purge leaves every file, if there is one.
-func keepAll(r ledger.Record, d details) string {
-	switch {
-	case d.Unregistered:
-		return "the table was unregistered, so its files may be another catalog's"
-	case d.GCDisabled:
-		return "the table has gc.enabled=false"
-	case r.PurgeData:
-		return ""
-	case r.DataOrdered:
-		return "an admin said to keep the files"
-	case d.borrowed():
-		return "the table was registered and not adopted, so its files may be another catalog's"
+// Ready implements [ledger.Precondition]. A purge that cannot reach the files must not call them gone.
+func (c tableData) Ready(ctx context.Context, r ledger.Record) error {
+	p, err := c.newPurge(ctx, r)
+	if err != nil || p.keepAll != "" {
+		return err
 	}
-	return "the drop did not ask for a purge"
+	for _, f := range p.folders {
+		if !c.files.Covers(f.Location) {
+			return ledger.ErrNotReady.Errorf("%s has files in %s, which is outside the warehouse and every --allow-location: "+
+				"start the server with that flag, or leave the files with purge %s --files=false", r.Dotted(), f.Location, r.ID)
+		}
+	}
+	return nil
 }
 
 func (c tableData) Plan(ctx context.Context, r ledger.Record) (ledger.Receipt, error) {
-	s, _, err := c.scope(c.db.Read(ctx), r)
+	p, err := c.newPurge(ctx, r)
 	if err != nil {
 		return ledger.Receipt{}, err
 	}
-	return tablefiles.Plan(ctx, c.files, s)
+	return p.plan(ctx)
+}
+
+// Recheck implements [ledger.Rechecker].
+func (c tableData) Recheck(ctx context.Context, r ledger.Record) (plan ledger.Receipt, waits bool, err error) {
+	p, err := c.newPurge(ctx, r)
+	if err != nil || p.keepAll != "" {
+		return ledger.Receipt{Kept: r.Receipt.Kept}, err == nil && p.awaitsSuccessor, err
+	}
+	if plan, err = p.plan(ctx); err != nil {
+		return plan, false, err
+	}
+	if len(p.met) == 0 && len(plan.Removed) == 0 {
+		if err := c.index.Remove(ctx, p.tableID); err != nil {
+			return plan, false, err
+		}
+	}
+	return plan, len(p.met) > 0, c.db.Update(ctx, func(tx *sqldb.Tx) error {
+		p.waitFor(tx, r)
+		return nil
+	})
 }
 
 func (c tableData) Purge(ctx context.Context, job *ledger.Job) (sofar ledger.Receipt, err error) {
-	r := job.Record
-	if r.Receipt != nil {
-		sofar = *r.Receipt
+	if job.Record.Receipt != nil {
+		sofar = *job.Record.Receipt
 	}
-	d, err := detailsOf(r)
+	p, err := c.newPurge(ctx, job.Record)
+	if err == nil && p.keepAll == "" {
+		err = p.begin(ctx, job)
+	}
 	if err != nil {
 		return sofar, err
 	}
-	job.AtEnd(func(tx *sqldb.Tx) { c.settleClaims(tx, r, d) })
-	if keepAll(r, d) == "" { // before the other claims are read: see [claimState]
-		err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
-			setClaims(tx, r.EntityID, claimPurging, c.ledger.Now())
-			job.Fence(tx)
-			return nil
-		})
-		if err != nil {
-			return sofar, err
-		}
-	}
-	s, pending, err := c.scope(c.db.Read(ctx), r)
+	s, err := p.scope(ctx)
 	if err != nil {
 		return sofar, err
 	}
-	if len(pending) > 0 {
-		return sofar, c.awaitClaims(ctx, pending)
+	if sofar, err = tablefiles.Purge(ctx, c.files, s, sofar, func(progress ledger.Receipt) error { return job.Progress(ctx, progress) }); err != nil {
+		return sofar, err
 	}
-	return tablefiles.Purge(ctx, c.files, s, sofar, func(progress ledger.Receipt) error { return job.Progress(ctx, progress) })
+	job.AtEnd(p.end)
+	switch {
+	case p.keepAll == "" && len(p.met) == 0:
+		err = c.index.Remove(ctx, p.tableID)
+	// Other tables may lie in its folders, and its metadata may not stay readable to tell its files from theirs.
+	case p.keepAll != "" && slices.ContainsFunc(p.folders, func(f folder) bool { return !f.Allocated && !f.dataPath }) && job.Record.Follows == "":
+		err = c.index.RecordHome(ctx, p.tableID)
+	}
+	return sofar, err
 }
 
-// awaitClaims postpones a purge until the bids for its locations are decided.
-func (c *Catalog) awaitClaims(ctx context.Context, pending []claim) error {
-	for _, cl := range pending {
-		if c.ledger.Now().Sub(cl.changedAt) > pendingLifetime {
-			if err := c.dropPending(ctx, cl.tableID); err != nil {
+// A purge is one run of the purge of a table's files, or of its plan.
+type purge struct {
+	*keepers
+	record  ledger.Record
+	folders []folder
+	// keepAll is the reason why every file stays, if there is one. With
+	// awaitsSuccessor they go once a later life of the table has been purged.
+	keepAll         string
+	awaitsSuccessor bool
+}
+
+func (c *Catalog) newPurge(ctx context.Context, r ledger.Record) (p *purge, err error) {
+	p = &purge{record: r, keepers: &keepers{Catalog: c, tableID: r.EntityID, known: map[string]*standing{}, met: map[string]bool{}}}
+	if p.details, err = detailsOf(r); err != nil {
+		return nil, err
+	}
+	if p.folders, err = c.foldersOf(c.db.Read(ctx), r.EntityID); err != nil {
+		return nil, err
+	}
+	d, superseded := p.details, p.details.SupersededBy != "" && !r.DataOrdered
+	var own standing
+	if d.Unregistered || superseded {
+		if own, err = c.standingOf(c.db.Read(ctx), r.EntityID); err != nil {
+			return nil, err
+		}
+		own.succeeded = own.succeeded || own.state() == claimPurged // by an earlier run
+	}
+	switch {
+	case d.Unregistered && (!own.succeeded || !r.PurgeData):
+		p.keepAll, p.awaitsSuccessor = "the table was unregistered, so its files may be another catalog's", r.PurgeData
+	case d.GCDisabled:
+		p.keepAll = "the table has gc.enabled=false"
+	case r.PurgeData, superseded && own.succeeded:
+	case superseded:
+		p.keepAll, p.awaitsSuccessor = "another version of the table was registered over it, and they go when that is purged", true
+	case r.DataOrdered:
+		p.keepAll = "an admin said to keep the files"
+	case d.borrowed():
+		p.keepAll = "the table was registered and not adopted, so its files may be another catalog's"
+	default:
+		p.keepAll = "the drop did not ask for a purge"
+	}
+	return p, nil
+}
+
+func (p *purge) plan(ctx context.Context) (ledger.Receipt, error) {
+	if p.keepAll == "" {
+		if err := p.completeIndex(ctx); err != nil {
+			return ledger.Receipt{}, err
+		}
+	}
+	s, err := p.scope(ctx)
+	if err != nil {
+		return ledger.Receipt{}, err
+	}
+	return tablefiles.Plan(ctx, p.files, s)
+}
+
+// begin makes sure that no other table comes to use the files, and that the index has all that do.
+func (p *purge) begin(ctx context.Context, job *ledger.Job) error {
+	err := p.db.Update(ctx, func(tx *sqldb.Tx) error { // before the other claims are read: see [claimState]
+		setClaims(tx, p.tableID, claimPurging, p.ledger.Now())
+		job.Fence(tx)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := p.awaitClaims(ctx); err != nil {
+		return err
+	}
+	if err := p.completeIndex(ctx); err != nil {
+		return err
+	}
+	err = p.db.Update(ctx, func(tx *sqldb.Tx) error {
+		var folders []fileindex.Folder
+		for _, f := range p.folders {
+			folders = append(folders, fileindex.Folder{Location: f.Location, Base: !f.dataPath})
+		}
+		p.index.BeginPurge(tx, p.tableID, folders)
+		job.Fence(tx)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.completeIndex(ctx)
+}
+
+// awaitClaims postpones the purge until the pending claims on its locations are decided.
+func (p *purge) awaitClaims(ctx context.Context) error {
+	rivals, err := p.rivals(p.db.Read(ctx))
+	rivals = slices.DeleteFunc(rivals, func(cl claim) bool { return cl.state != claimPending })
+	if err != nil || len(rivals) == 0 {
+		return err
+	}
+	for _, cl := range rivals {
+		if p.ledger.Now().Sub(cl.changedAt) > pendingLifetime {
+			if err := p.dropClaims(ctx, cl.tableID); err != nil {
 				return err
 			}
 		}
@@ -111,91 +223,23 @@ func (c *Catalog) awaitClaims(ctx context.Context, pending []claim) error {
 	return queue.Postpone(time.Second)
 }
 
-// scope returns what the purge of r may touch, and the bids for it that are still open.
-func (c *Catalog) scope(reader sqldb.Reader, r ledger.Record) (s tablefiles.Scope, pending []claim, err error) {
-	d, err := detailsOf(r)
-	if err != nil {
-		return s, nil, err
-	}
-	if s.MetadataFile, err = storage.Parse(d.MetadataFile); err != nil {
-		return s, nil, err
-	}
-	if s.Folders, err = foldersOf(reader, r.EntityID); err != nil {
-		return s, nil, err
-	}
-	if s.KeepAll = keepAll(r, d); s.KeepAll != "" {
-		return s, nil, nil
-	}
-	rivals, err := rivalClaims(reader, r.EntityID, s.Folders)
-	if err != nil {
-		return s, nil, err
-	}
-	for _, rival := range rivals {
-		switch reason := rival.spares(r, d, s.Folders); {
-		case rival.state == claimPending:
-			pending = append(pending, rival)
-		case reason != "":
-			s.Spared = append(s.Spared, tablefiles.Spared{Location: rival.Location, Reason: reason})
-		case rival.state != claimPurged && rival.state != claimPurging:
-			// An admin has spoken for this table's files, and not for those that the other one left.
-			for i, p := range s.Folders {
-				s.Folders[i].Allocated = p.Allocated && !rival.Location.Contains(p.Location)
-			}
-		}
-	}
-	s.Pace = c.pace
-	s.Borrowers, err = borrowers(reader, r.EntityID, d.UUID)
-	return s, pending, err
-}
-
-// spares returns the reason why another table's claim keeps the purge of r out of its location, if it does (G8).
-func (cl *claim) spares(r ledger.Record, d details, own []tablefiles.Folder) string {
-	// An admin who adopts a table, or orders its files purged, speaks for the table's
-	// own locations, but not for those of other tables that lie inside them.
-	around := slices.ContainsFunc(own, func(p tablefiles.Folder) bool { return cl.Location.Contains(p.Location) })
-	adoptedSince := around && d.AdoptedAt.After(cl.changedAt)
+// end records what became of the files.
+func (p *purge) end(tx *sqldb.Tx) {
 	switch {
-	case cl.state == claimUsed:
-		return "another live or restorable table uses the location"
-	case cl.state == claimUnregistered && !adoptedSince:
-		return "a table at the location was unregistered, so the files may be another catalog's"
-	case cl.state == claimKept && !adoptedSince && (!around || !r.DataOrdered):
-		return "the purge of another table at the location kept its files"
+	case p.keepAll == "":
+		setClaims(tx, p.tableID, claimPurged, p.ledger.Now())
+		p.index.EndPurge(tx, p.tableID)
+		p.waitFor(tx, p.record)
+		p.succeed(tx)
+	case p.details.Unregistered:
+		setClaims(tx, p.tableID, claimUnregistered, p.record.DeletedAt)
+	default:
+		setClaims(tx, p.tableID, claimKept, p.record.DeletedAt)
 	}
-	return ""
-}
-
-// borrowers returns the other live and restorable tables that may refer to files
-// in locations on which they have no claim: those with gc.enabled=false, and
-// those with the same UUID, which share the table's past wherever they are now.
-func borrowers(r sqldb.Reader, tableID, uuid string) ([]tablefiles.Borrower, error) {
-	var all []tablefiles.Borrower
-	add := func(reason, condition string, args ...any) error {
-		type table struct {
-			file  string
-			stamp ledger.ID
-		}
-		tables, err := sqldb.All(r, func(t *table) []any { return []any{&t.file, &t.stamp} },
-			"SELECT t.metadata_location, t.deletion_id FROM table_meta t WHERE "+condition, args...)
-		for _, t := range tables {
-			if t.stamp != "" {
-				if d, err := ledger.Read(r, t.stamp); err != nil {
-					return err
-				} else if d.State == ledger.Purging || d.State == ledger.Purged {
-					continue
-				}
-			}
-			l, err := storage.Parse(t.file)
-			if err != nil {
-				return err
-			}
-			all = append(all, tablefiles.Borrower{MetadataFile: l, Reason: reason})
-		}
-		return err
+	if p.awaitsSuccessor || p.keepAll == "" && len(p.met) > 0 {
+		// The keeper may have ended while this purge ran, with nobody to wake yet.
+		p.ledger.RecheckKept(tx, p.record.ID, time.Minute)
 	}
-	if err := add("another table with the same UUID refers to them", "t.table_uuid = ? AND t.table_id <> ?", uuid, tableID); err != nil {
-		return nil, err
-	}
-	err := add("a table with gc.enabled=false refers to them", "t.gc_disabled = 1")
-	return all, err
+	p.wakeWaiting(tx, p.tableID)
+	tx.After(func() { p.documents.Remove(p.tableID) })
 }

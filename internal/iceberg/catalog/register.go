@@ -3,12 +3,17 @@ package catalog
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // Register adds a table or a view whose metadata file exists already. Its files
@@ -16,7 +21,7 @@ import (
 //
 // With overwrite, a live table of that name is dropped in the same transaction,
 // restorably, and its files are kept. Another version of the same table inherits
-// its owner and tags.
+// its owner and tags and, if it is one of that table's own, its files too.
 func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Path, metadataFile string, overwrite bool) (Table, error) {
 	return c.onceTable(ctx, kind, p, func() (Table, error) {
 		nc, err := c.checkNewName(ctx, kind, p)
@@ -30,14 +35,15 @@ func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Pat
 		if err := c.claimRegistered(ctx, nc); err != nil {
 			return Table{}, err
 		}
-		err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
+		change := fileindex.Change{TableID: nc.id, Folders: []storage.Location{nc.claims.folders[0].Location}, MetadataFile: metadataFile, New: true, Whole: true}
+		err = c.index.Update(ctx, []fileindex.Change{change}, func(tx *sqldb.Tx) error {
 			c.remember(tx, outcome[Table]{Value: nc.table()})
 			n, err := nc.lockNamespace(tx)
 			switch {
 			case err != nil:
 				return err
 			case overwrite:
-				return c.overwrite(tx, n, nc)
+				return c.overwrite(tx, n, *nc)
 			}
 			return c.insertInto(tx, n, nc)
 		})
@@ -68,29 +74,61 @@ func (c *Catalog) claimRegistered(ctx context.Context, nc *newTable) error {
 		return err
 	}
 	if !covered(folders, file) {
-		folders = append(folders, tablefiles.Folder{Location: file})
+		folders = append(folders, folder{Folder: tablefiles.Folder{Location: file}})
 	}
-	if nc.claims, err = c.beginClaim(ctx, nc.id, folders); err != nil {
+	for i := range folders {
+		folders[i].OwnedSince = time.Now()
+	}
+	if nc.claims, err = c.beginClaim(ctx, folders); err != nil {
 		return err
 	}
-	if err = c.outlivedPurge(ctx, nc.claims, nc.MetadataFile); err != nil {
+	if err = c.stillWhole(ctx, nc.claims, file); err != nil {
 		c.cancelClaim(ctx, nc.claims)
 	}
 	return err
 }
 
-// overwrite admits a newTable in place of the live table that has its name, if there is one.
-func (c *Catalog) overwrite(tx *sqldb.Tx, n namespace, nc *newTable) error {
+// stillWhole refuses a metadata file that has lost files since it was read. Until
+// its locations were claimed, a purge or a commit's trim could remove them.
+func (c *Catalog) stillWhole(ctx context.Context, claims pendingClaims, file storage.Location) error {
+	if slices.Contains(claims.trimming, file) {
+		return problem.Conflict.Errorf("the metadata file %s is being removed, as its table's write.metadata.delete-after-commit.enabled asks: register a newer one", file)
+	}
+	if !claims.overPurged {
+		there, err := c.files.Exists(ctx, file)
+		if err == nil && !there {
+			err = problem.Invalid.Errorf("the metadata file %s does not exist", file)
+		}
+		return err
+	}
+	missing, err := tablefiles.Verify(ctx, c.files, file)
+	if err == nil && missing.Count > 0 {
+		err = problem.Conflict.Errorf("the table's location was purged, and it lacks %d files, such as %s", missing.Count, strings.Join(missing.Examples, ", "))
+	}
+	return err
+}
+
+// overwrite inserts a new table in place of the live one that has its name, if there is one.
+// It changes its own copy of nc, since the transaction may run again.
+func (c *Catalog) overwrite(tx *sqldb.Tx, n namespace, nc newTable) error {
 	old, err := findTable(tx, nc.kind, nc.path)
 	if errors.Is(err, problem.NotFound) {
-		return c.insertInto(tx, n, nc)
+		return c.insertInto(tx, n, &nc)
 	} else if err != nil {
 		return err
+	}
+	had, err := c.foldersOf(tx, old.id)
+	if err != nil {
+		return err
+	}
+	file, err := storage.Parse(nc.MetadataFile)
+	if err == nil && old.UUID == nc.doc.UUID() && !old.borrowed() && covered(had, c.files.Canonical(file)) {
+		nc.Registered, nc.AdoptedAt, nc.inherited, old.SupersededBy = old.Registered, old.AdoptedAt, had, nc.id
 	}
 	if _, err := c.dropRow(tx, &old, drop{keepFiles: true, displacedBy: "overwritten by a registration"}); err != nil {
 		return err
 	}
-	if err := c.insertInto(tx, n, nc); err != nil || old.UUID != nc.doc.UUID() {
+	if err := c.insertInto(tx, n, &nc); err != nil || old.UUID != nc.doc.UUID() {
 		return err
 	}
 	labels, err := contents(tx, " WHERE table_id = ?", old.id)
@@ -135,12 +173,13 @@ func (c *Catalog) Unregister(ctx context.Context, p ledger.Path) (Table, ledger.
 	return done.Table, done.DeletionID, err
 }
 
-// Adopt says that a registered table's files belong to this catalog, so that a purge may remove them.
+// Adopt says that the files which a table names in its locations belong to this
+// catalog, however old they are, so that a purge may remove them.
 func (c *Catalog) Adopt(ctx context.Context, p ledger.Path) error {
 	err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
 		t, err := findTable(tx, anyKind, p)
-		if err == nil && t.Registered {
-			t.update(tx, sqldb.ErrStale, "adopted_at = ?, version = version + 1", c.ledger.Now())
+		if err == nil {
+			c.adopt(tx, &t)
 		}
 		return err
 	})
@@ -148,4 +187,13 @@ func (c *Catalog) Adopt(ctx context.Context, p ledger.Path) error {
 		c.log.InfoContext(ctx, "table adopted", "actor", ledger.CallerOf(ctx).Actor, "table", p.Dotted())
 	}
 	return err
+}
+
+func (c *Catalog) adopt(tx *sqldb.Tx, t *row) {
+	if t.Registered {
+		t.update(tx, sqldb.ErrStale, "adopted_at = ?, version = version + 1", c.ledger.Now())
+	} else {
+		t.lock(tx, sqldb.ErrStale)
+	}
+	tx.Exec("UPDATE location_claim SET owned_since = NULL WHERE table_id = ?", t.id)
 }

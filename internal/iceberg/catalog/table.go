@@ -180,9 +180,9 @@ func (c *Catalog) readDocument(ctx context.Context, kind metadata.Kind, file str
 
 // insertTable writes the rows of a new table or view in n, and gives it its name.
 func (c *Catalog) insertTable(tx *sqldb.Tx, n namespace, t *row, doc *metadata.Document) error {
-	tx.Exec(`INSERT INTO table_meta (table_id, kind, namespace_id, name_key, name, table_uuid, metadata_location, version, registered, gc_disabled, created_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?)`,
-		t.id, t.kind, n.id, tableKey(t.path), t.path.Name, doc.UUID(), t.MetadataFile, t.Registered, gcDisabled(doc), c.ledger.Now())
+	tx.Exec(`INSERT INTO table_meta (table_id, kind, namespace_id, name_key, name, table_uuid, metadata_location, version, registered, adopted_at, gc_disabled, created_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?)`,
+		t.id, t.kind, n.id, tableKey(t.path), t.path.Name, doc.UUID(), t.MetadataFile, t.Registered, t.AdoptedAt, gcDisabled(doc), c.ledger.Now())
 	c.insertVersion(tx, t.id, 1, t.MetadataFile)
 	insertColumns(tx, t.id, doc.Columns())
 	if actor := ledger.CallerOf(tx.Context()).Actor; actor != ledger.Anonymous {

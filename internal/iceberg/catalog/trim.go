@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
@@ -30,18 +30,37 @@ func (c *Catalog) trimMetadata(ctx context.Context, p *prepared) {
 	if len(old) == 0 {
 		return
 	}
-	// Another table may have been registered from one of these files.
-	rivals, err := rivalClaims(c.db.Read(ctx), p.id, []tablefiles.Folder{{Location: dir}})
-	if err == nil && slices.ContainsFunc(rivals, func(cl claim) bool { return cl.state != claimPurged }) {
-		return
-	}
-	if err == nil {
-		err = c.ledger.MayDestroy(ctx, string(p.kind))
-	}
-	if err == nil {
-		_, err = c.files.Remove(ctx, old)
-	}
-	if err != nil {
+	if err := c.removeMetadata(ctx, &p.row, old); err != nil {
 		c.log.WarnContext(ctx, "old metadata files stay", "error", err)
 	}
+}
+
+// removeMetadata removes old metadata files of a table, unless another table may
+// have been registered from one of them. It claims them first: see [claimState].
+func (c *Catalog) removeMetadata(ctx context.Context, t *row, files []storage.Location) error {
+	id, claims := c.ledger.NewEntityID(), make([]folder, len(files))
+	dirs := map[storage.Location]bool{}
+	for i, l := range files {
+		claims[i].Location = c.files.Canonical(l)
+		dirs[claims[i].Location.Dir()] = true
+	}
+	defer c.cancelClaim(ctx, pendingClaims{id: id})
+	err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
+		c.insertClaims(tx, id, claims, claimTrimming)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for dir := range dirs {
+		rivals, err := c.rivalClaims(c.db.Read(ctx), t.id, dir)
+		if err != nil || slices.ContainsFunc(rivals, func(cl claim) bool { return cl.state != claimPurged && cl.state != claimTrimming }) {
+			return err
+		}
+	}
+	if err := c.ledger.MayDestroy(ctx, string(t.kind)); err != nil {
+		return err
+	}
+	_, err = c.files.Remove(ctx, files)
+	return err
 }

@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
@@ -20,25 +21,26 @@ type References struct {
 type SnapshotFiles struct {
 	ID           int64    `json:"snapshot-id"`
 	ManifestList string   `json:"manifest-list"`
-	Manifests    []string `json:"manifests"` // format 1 may have these instead of a list
-	KeyID        string   `json:"key-id"`    // set if the list is encrypted
+	Manifests    []string `json:"manifests,omitempty"` // format 1 may have these instead of a list
+	KeyID        string   `json:"key-id,omitempty"`    // set if the list is encrypted
+}
+
+type statisticsFile struct {
+	Path string `json:"statistics-path"`
 }
 
 // ReadReferences reads a table's or a view's metadata file, plain or gzipped.
 // It is quicker than [Parse], and judges nothing else: a table with a faulty
 // schema still has files.
 func ReadReferences(content []byte) (References, error) {
-	type statistics struct {
-		Path string `json:"statistics-path"`
-	}
 	var d struct {
 		Format     int64             `json:"format-version"`
 		Location   string            `json:"location"`
 		Properties map[string]string `json:"properties"`
 		Current    *int64            `json:"current-snapshot-id"`
 		Snapshots  []SnapshotFiles   `json:"snapshots"`
-		Table      []statistics      `json:"statistics"`
-		Partitions []statistics      `json:"partition-statistics"`
+		Table      []statisticsFile  `json:"statistics"`
+		Partitions []statisticsFile  `json:"partition-statistics"`
 		Log        []struct {
 			File string `json:"metadata-file"`
 		} `json:"metadata-log"`
@@ -68,4 +70,65 @@ func ReadReferences(content []byte) (References, error) {
 		}
 	}
 	return r, nil
+}
+
+// An Addition is the files that a commit makes a table name.
+type Addition struct {
+	Statistics []string        `json:"statistics,omitempty"`
+	Snapshots  []SnapshotFiles `json:"snapshots,omitempty"`
+	// Inherited are manifest lists that the table already had, of the snapshots'
+	// parents. The manifests in them are not new.
+	Inherited []string `json:"inherited,omitempty"`
+}
+
+// AddedSince returns what d names and base does not. A nil base names nothing.
+func (d *Document) AddedSince(base *Document) (a Addition, err error) {
+	if d.kind == View {
+		return a, nil
+	}
+	before := &tableState{}
+	if base != nil {
+		if before, err = base.table(); err != nil {
+			return a, err
+		}
+	}
+	now, err := d.table()
+	if err != nil {
+		return a, err
+	}
+	for _, e := range slices.Concat(now.statistics.notIn(before.statistics), now.partitionStatistics.notIn(before.partitionStatistics)) {
+		var s statisticsFile
+		if err := json.Unmarshal(e.raw, &s); err != nil {
+			return a, notMetadata(Table, err)
+		}
+		a.Statistics = append(a.Statistics, s.Path)
+	}
+	for _, e := range now.snapshots.notIn(before.snapshots) {
+		var s struct {
+			SnapshotFiles
+			Parent int64 `json:"parent-snapshot-id"`
+		}
+		if err := json.Unmarshal(e.raw, &s); err != nil {
+			return a, notMetadata(Table, err)
+		}
+		a.Snapshots = append(a.Snapshots, s.SnapshotFiles)
+		var parent SnapshotFiles
+		if e := before.snapshots.find(s.Parent); e != nil && json.Unmarshal(e.raw, &parent) == nil && parent.ManifestList != "" {
+			a.Inherited = append(a.Inherited, parent.ManifestList)
+		}
+	}
+	return a, nil
+}
+
+// notIn returns the entries of l that other lacks.
+func (l list) notIn(other list) list {
+	// Nearly every commit only appends.
+	if len(l) >= len(other) && slices.Equal(l[:len(other)], other) {
+		return l[len(other):]
+	}
+	known := make(map[string]bool, len(other))
+	for _, e := range other {
+		known[string(e.raw)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(l), func(e *entry) bool { return known[string(e.raw)] })
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
-// A kind is a sort of file. Each refers only to earlier kinds, and a purge
-// removes them in this order (G6).
-type kind uint8
+// A Kind is a sort of file. Each refers only to earlier kinds, and a purge removes
+// them in this order, so that what remains can always be found (G6). The numbers are stored.
+type Kind int8
 
 const (
-	otherFile kind = iota // one that the table does not name
+	otherFile Kind = iota // one that the table does not name
 	dataFile
 	deleteFile // position deletes, equality deletes and deletion vectors
 	manifest
@@ -21,13 +21,13 @@ const (
 	metadataFile
 )
 
-func (k kind) String() string {
+func (k Kind) String() string {
 	return [...]string{"other file", "data file", "delete file", "manifest", "manifest list", "statistics file", "metadata file"}[k]
 }
 
-func (k kind) plural() string { return k.String() + "s" }
+func (k Kind) plural() string { return k.String() + "s" }
 
-func (k kind) tally(count, bytes int64) ledger.Tally {
+func (k Kind) tally(count, bytes int64) ledger.Tally {
 	return ledger.Tally{What: k.plural(), Unit: ledger.FileUnit, Count: count, Bytes: bytes}
 }
 
@@ -35,8 +35,10 @@ func (k kind) tally(count, bytes int64) ledger.Tally {
 type file struct {
 	name string           // as its writer spelled it
 	at   storage.Location // empty unless it lies in one of the warehouse's roots
-	kind kind
+	kind Kind
 	size int64 // as declared, or 0
+	// entries is how many files a manifest is said to list, or 0.
+	entries int64
 	// past says that the table no longer needs the file, so its absence is no loss.
 	past bool
 	// age is how many metadata logs lead from the current metadata file to this one.

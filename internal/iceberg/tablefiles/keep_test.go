@@ -1,6 +1,8 @@
 package tablefiles_test
 
 import (
+	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +19,31 @@ import (
 
 func notes(r ledger.Receipt) string { return strings.Join(r.Notes, "\n") }
 
+// share says that another table names some files.
+func share(sc *tablefiles.Scope, reason string, files ...location) {
+	sc.Folders[0].Shared = true
+	sc.NamedByOthers = func(_ context.Context, asked []location) (map[location]string, error) {
+		named := map[location]string{}
+		for _, l := range asked {
+			if slices.Contains(files, l) {
+				named[l] = reason
+			}
+		}
+		return named, nil
+	}
+}
+
+// traced returns the files that a table names.
+func traced(t *testing.T, s backend, table testtable.Table) (files []location, gaps tablefiles.Gaps) {
+	t.Helper()
+	gaps, err := tablefiles.TraceVersions(t.Context(), s.Warehouse, nil, []string{string(table.MetadataFile)}, func(ref tablefiles.Reference) error {
+		files = append(files, ref.Location)
+		return nil
+	})
+	require.NoError(t, err)
+	return files, gaps
+}
+
 func TestEveryFileStays(t *testing.T) {
 	testtable.OnEachStorage(t, func(t *testing.T, s backend) {
 		for reason, arrange := range map[string]func(*spec, *tablefiles.Scope){
@@ -24,11 +51,8 @@ func TestEveryFileStays(t *testing.T) {
 			"the table has gc.enabled=false": func(shape *spec, _ *tablefiles.Scope) {
 				shape.Properties = map[string]string{"gc.enabled": "FALSE"}
 			},
-			// The twin has no claim on where the data is, but it may read the same metadata.
-			"a twin is there": func(shape *spec, sc *tablefiles.Scope) {
-				shape.DataAt = shape.Location + "-data"
-				sc.Folders = append(sc.Folders, tablefiles.Folder{Location: shape.DataAt})
-				sc.Spared = []tablefiles.Spared{{Location: shape.Location, Reason: "a twin is there"}}
+			"a damaged table is there": func(shape *spec, sc *tablefiles.Scope) {
+				sc.Spared = []tablefiles.Spared{{Location: shape.Location, Reason: "a damaged table is there"}}
 			},
 		} {
 			shape := spec{Location: s.Root().Join(reason), Commits: 2, FilesPerCommit: 1, Deletes: true}
@@ -75,11 +99,11 @@ func TestATableInsideAnotherStays(t *testing.T) {
 		before := s.Contents(t, inner)
 
 		sc := scope(table, at, true)
-		sc.Spared = []tablefiles.Spared{{Location: inner, Reason: "in use by inner"}}
+		sc.Neighbours = []tablefiles.Spared{{Location: inner, Reason: "inner may be writing it"}}
+		share(&sc, "in use by inner", slices.Collect(maps.Keys(before))...)
 		receipt := purge(t, s, sc)
 		assert.Equal(t, before, s.Contents(t, s.Root()))
 		assert.Equal(t, map[string]int{"in use by inner": 1}, kept(receipt))
-		assert.Contains(t, notes(receipt), string(inner))
 	})
 }
 
@@ -94,7 +118,8 @@ func TestBorrowedFilesStayUntilALaterPurge(t *testing.T) {
 			borrower := s.Table(t, spec{Location: at + "-copy", Commits: 1, Borrowed: []location{lent[0], location(respelled)}})
 
 			sc := scope(table, at, allocated)
-			sc.Borrowers = []tablefiles.Borrower{{MetadataFile: borrower.MetadataFile, Reason: "shared"}}
+			named, _ := traced(t, s, borrower)
+			share(&sc, "shared", named...)
 			receipt := purge(t, s, sc)
 			assert.Equal(t, 2, kept(receipt)["shared"])
 			data := slices.DeleteFunc(remaining(t, s, at), func(l location) bool { return table.Files[l].What != "data files" })
@@ -103,30 +128,48 @@ func TestBorrowedFilesStayUntilALaterPurge(t *testing.T) {
 				assert.Equal(t, lent, remaining(t, s, at))
 			}
 
-			sc.Borrowers = nil
+			share(&sc, "shared")
 			purge(t, s, sc)
 			assert.Empty(t, remaining(t, s, at), name)
 		}
 	})
 }
 
-func TestNothingGoesWhileABorrowerCannotBeRead(t *testing.T) {
+func TestATraceSaysWhatItCouldNotRead(t *testing.T) {
 	s := testtable.Local(t)
-	at := s.Root().Join("t")
-	table := s.Table(t, spec{Location: at, Commits: 1, FilesPerCommit: 1})
-	borrower := s.Table(t, spec{Location: at + "-copy", Commits: 1, Borrowed: table.Of("data files")})
-	sc := scope(table, at, true)
-	sc.Borrowers = []tablefiles.Borrower{{MetadataFile: borrower.MetadataFile, Reason: "shared with copy"}}
+	table := s.Table(t, spec{Location: s.Root().Join("t"), Commits: 1, FilesPerCommit: 1})
+	files, gaps := traced(t, s, table)
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(table.Files)), files)
+	assert.Zero(t, gaps)
 
-	for _, harm := range []func(){
-		func() { s.Put(t, borrower.Of("manifests")[0], "") },
-		func() { s.Lose(t, borrower.MetadataFile) },
-	} {
-		harm()
-		_, err := tablefiles.Purge(t.Context(), s.Warehouse, sc, ledger.Receipt{}, nil)
-		require.ErrorContains(t, err, "shared with copy")
-		assert.Len(t, remaining(t, s, at), len(table.Files))
+	manifest := s.Put(t, table.Of("manifests")[0], "")
+	_, gaps = traced(t, s, table)
+	assert.ErrorContains(t, gaps.Unreadable, string(manifest))
+	s.Lose(t, manifest)
+	_, gaps = traced(t, s, table)
+	assert.Equal(t, tablefiles.Gaps{Missing: true}, gaps)
+	s.Lose(t, table.MetadataFile)
+	_, gaps = traced(t, s, table)
+	assert.ErrorContains(t, gaps.Lost, string(table.MetadataFile))
+}
+
+func TestACrowdedFolderIsNotListedWhole(t *testing.T) {
+	s := testtable.Local(t)
+	shared := s.Root().Join("shared")
+	others := s.Table(t, spec{Location: s.Root().Join("others"), DataAt: shared, Commits: 1, FilesPerCommit: 3000}).Of("data files")
+	table := s.Table(t, spec{Location: s.Root().Join("t"), DataAt: shared, Commits: 2, FilesPerCommit: 2, Borrowed: others[:1]})
+	sc := scope(table, shared, false)
+	share(&sc, "theirs", others...)
+	asked, named := 0, sc.NamedByOthers
+	sc.NamedByOthers = func(ctx context.Context, files []location) (map[location]string, error) {
+		asked += len(files)
+		return named(ctx, files)
 	}
+	sc.Folders = append(sc.Folders, tablefiles.Folder{Location: s.Root().Join("t"), Allocated: true})
+
+	assert.Equal(t, 1, kept(purge(t, s, sc))["theirs"])
+	assert.Equal(t, others, remaining(t, s, shared))
+	assert.Less(t, asked, 50)
 }
 
 func TestPurgeFollowsNoSymlink(t *testing.T) {

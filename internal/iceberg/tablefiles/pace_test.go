@@ -14,14 +14,14 @@ func TestPurgesTakeTurnsOnlyWhileTheServerIsBusy(t *testing.T) {
 		wait := func(turns int) time.Duration {
 			start := time.Now()
 			for range turns {
-				p.turn()
+				p.acquire()
 			}
 			return time.Since(start)
 		}
 		assert.Zero(t, wait(1000))
 		p.Busy()
-		p.turn()()
-		assert.Zero(t, wait(cap(p.turns)))
-		assert.Equal(t, maxTurnWait, wait(1000), "one waits, until the server is idle again")
+		p.acquire()()
+		assert.Zero(t, wait(cap(p.slots)))
+		assert.Equal(t, maxSlotWait, wait(1000), "one waits, until the server is idle again")
 	})
 }

@@ -1,7 +1,6 @@
 package tablefiles
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -71,61 +70,37 @@ func Purge(
 // A job is one run of a purge or a plan.
 type job struct {
 	Scope
-	w      *storage.Warehouse
-	dry    bool
-	spared map[storage.Location]string // the reason, by location
+	w                  *storage.Warehouse
+	dry                bool
+	spared, neighbours reasons
+	// crowded has the table's files in each folder that is not listed.
+	crowded map[storage.Location][]storage.Location
 
 	saving   sync.Mutex
 	progress func(ledger.Receipt) error
 
 	mu       sync.Mutex
-	marks    map[key]mark
+	files    map[key]fileState
 	ages     map[key]int // of metadata files
-	loans    map[key]loan
+	inShared []storage.Location
 	report   report
 	expected int64
 }
 
 func newJob(w *storage.Warehouse, s Scope) *job {
 	j := &job{
-		Scope: s, w: w, spared: map[storage.Location]string{},
-		marks: map[key]mark{}, ages: map[key]int{}, loans: map[key]loan{},
+		Scope: s, w: w, spared: byLocation(s.Spared), neighbours: byLocation(s.Neighbours),
+		files: map[key]fileState{}, ages: map[key]int{}, crowded: map[storage.Location][]storage.Location{},
 	}
 	j.Folders = nil
-	for _, p := range s.Folders {
-		if w.Covers(p.Location) {
-			j.Folders = append(j.Folders, p)
+	for _, f := range s.Folders {
+		if w.Covers(f.Location) {
+			j.Folders = append(j.Folders, f)
 		} else {
-			j.report.noteFile("The location %s is outside the warehouse and every --allow-location: its files stay.", p.Location)
-		}
-	}
-	for _, spared := range s.Spared {
-		l := spared.Location.Collapsed()
-		if j.owns(l) || slices.ContainsFunc(j.Folders, func(p Folder) bool { return l.Contains(p.Location) }) {
-			j.spared[l] = spared.Reason
-			j.report.noteFile("Nothing under %s was touched: %s.", l, spared.Reason)
-		}
-		// Whoever uses that location may read this very metadata, and so need
-		// the files that it names anywhere.
-		if j.KeepAll == "" && l.Contains(s.MetadataFile) {
-			j.KeepAll = spared.Reason
+			j.report.noteFile("The location %s is outside the warehouse and every --allow-location: its files stay.", f.Location)
 		}
 	}
 	return j
-}
-
-// sparing returns why l is spared, or "" if it is not.
-func (j *job) sparing(l storage.Location) string {
-	for len(j.spared) > 0 {
-		if reason, spared := j.spared[l]; spared {
-			return cmp.Or(reason, "in use")
-		}
-		if l == l.Dir() {
-			break
-		}
-		l = l.Dir()
-	}
-	return ""
 }
 
 func (j *job) save() error {
@@ -144,10 +119,10 @@ func (j *job) save() error {
 }
 
 func (j *job) run(ctx context.Context) error {
-	if err := j.markTable(ctx); err != nil {
+	if err := j.learnNames(ctx); err != nil {
 		return err
 	}
-	if err := j.markLoans(ctx); err != nil {
+	if err := j.findCrowded(ctx); err != nil {
 		return err
 	}
 	j.mu.Lock()
@@ -160,6 +135,7 @@ func (j *job) run(ctx context.Context) error {
 	if err != nil || j.KeepAll != "" {
 		return err
 	}
+	others := slices.AppendSeq(slices.Collect(maps.Keys(j.spared)), maps.Keys(j.neighbours))
 	for _, folder := range j.outermost() {
 		j.mu.Lock()
 		if folder.IsLocal() {
@@ -169,8 +145,8 @@ func (j *job) run(ctx context.Context) error {
 		}
 		j.mu.Unlock()
 		// Where someone else keeps files, an empty folder may be theirs too.
-		if !j.dry && !slices.Contains(p.foreign, folder) && j.sparing(folder) == "" {
-			if err := j.w.Prune(ctx, folder, slices.Collect(maps.Keys(j.spared))...); err != nil {
+		if !j.dry && !slices.Contains(p.foreign, folder) && j.spared.of(folder) == "" && j.crowded[folder] == nil {
+			if err := j.w.Prune(ctx, folder, others...); err != nil {
 				return err
 			}
 		}

@@ -15,6 +15,7 @@ const (
 	keptNoGC     = "the table has gc.enabled=false"
 	keptOutside  = "outside the table's own locations"
 	keptForeign  = "the table does not name them, and the catalog did not choose their location"
+	keptOlder    = "they were there before the table took their location, so they may be somebody else's: purge --files removes them"
 	keptLeading  = "they lead to files that were kept"
 	keptReserved = "a warehouse's mark, or a key with a . or .. segment, is never removed"
 )
@@ -40,12 +41,12 @@ type report struct {
 	unseen int64 // those of them that a snapshot needs and no listing has shown
 }
 
-func (r *report) count(k kind, count, bytes int64) {
+func (r *report) count(k Kind, count, bytes int64) {
 	r.removed[k].count += count
 	r.removed[k].bytes += bytes
 }
 
-func (r *report) removedEarlier(k kind) int64 {
+func (r *report) removedEarlier(k Kind) int64 {
 	for _, t := range r.earlier.Removed {
 		if t.Unit == ledger.FileUnit && t.What == k.plural() {
 			return t.Count
@@ -88,7 +89,7 @@ func (r *report) receipt() ledger.Receipt {
 		out.Remove(t)
 	}
 	for k, t := range r.removed {
-		out.Remove(kind(k).tally(t.count, t.bytes))
+		out.Remove(Kind(k).tally(t.count, t.bytes))
 	}
 
 	// Each run sees the kept files in the folders afresh. But only the earlier

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,7 +20,7 @@ type target struct {
 	id   key
 	at   storage.Location
 	size int64
-	kind kind
+	kind Kind
 	age  int
 }
 
@@ -44,20 +43,28 @@ func (j *job) sweep(ctx context.Context, last bool) (*pass, error) {
 	r := j.remover(ctx)
 	var err error
 	for _, folder := range j.outermost() {
-		err = j.w.List(r.ctx, folder, func(o storage.Object) error {
-			t, goes := j.judge(p, folder, o)
-			switch {
-			case !goes:
-			case t.kind >= manifest:
-				p.upper = append(p.upper, t)
-			default:
-				p.lower++
-				if !last {
-					return r.add(t)
+		var batch []storage.Object
+		flush := func() error {
+			targets, err := j.judgeAll(r.ctx, p, folder, batch)
+			batch = batch[:0]
+			for _, t := range targets {
+				if t.kind >= manifest {
+					p.upper = append(p.upper, t)
+				} else if p.lower++; !last && err == nil {
+					err = r.add(t)
 				}
 			}
-			return nil
+			return err
+		}
+		err = j.list(r.ctx, folder, func(o storage.Object) error {
+			if batch = append(batch, o); len(batch) < storage.BatchSize {
+				return nil
+			}
+			return flush()
 		})
+		if err == nil {
+			err = flush()
+		}
 		if errors.Is(err, storage.ErrSymlink) {
 			j.mu.Lock()
 			j.report.noteFile("The location %s is reached through a symlink, which is not followed: its files stay.", folder)
@@ -83,71 +90,6 @@ func (j *job) sweep(ctx context.Context, last bool) (*pass, error) {
 	}
 	j.report.inside = p.kept
 	return p, nil
-}
-
-// judge decides the fate of a listed file, and counts it if it stays.
-func (j *job) judge(p *pass, folder storage.Location, o storage.Object) (t target, goes bool) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	l := o.Location.Collapsed()
-	id := keyOf(l)
-	m, ours := j.marks[id]
-	if m.needed {
-		j.report.unseen--
-	}
-	if m.removed {
-		j.report.count(m.kind, -1, -o.Size) // The storage said so, but here it is.
-	}
-	if m.needed || m.removed {
-		j.marks[id] = mark{kind: m.kind}
-	}
-	t = target{id: id, at: o.Location, size: o.Size, kind: m.kind, age: j.ages[id]}
-	lent, borrowed := j.loans[id]
-	if subject, ok := checksumSubject(l); ok && !ours {
-		_, ours = j.marks[keyOf(subject)]
-		lent, borrowed = j.loans[keyOf(subject)]
-		lent.kind = otherFile
-	}
-	allocated := j.allocated(l)
-	if o.Symlink {
-		p.linked = true
-		j.report.noteFile("%s was a symlink, which is not followed: whatever it pointed at stays.", o.Location)
-	}
-
-	reason := j.sparing(l)
-	switch {
-	case reason != "" && !ours:
-		return t, false // It may well be the neighbour's, and a note names the location.
-	case !ours && !allocated:
-		if !slices.Contains(p.foreign, folder) {
-			p.foreign = append(p.foreign, folder)
-		}
-		reason = keptForeign
-	case j.KeepAll != "":
-		reason = j.KeepAll
-	case reason != "":
-		p.stranded = p.stranded || !allocated
-	case borrowed:
-		p.stranded = p.stranded || !allocated
-		t.kind, reason = lent.kind, j.Borrowers[lent.borrower].Reason
-	case o.Location.IsMark() || !j.w.Covers(o.Location):
-		reason = keptReserved
-	default:
-		return t, true
-	}
-	p.kept.Keep(t.kind.tally(1, t.size), reason, string(o.Location))
-	return t, false
-}
-
-// checksumSubject returns the file for which Hadoop would have written l: it
-// keeps the checksum of a local "x" in ".x.crc".
-func checksumSubject(l storage.Location) (storage.Location, bool) {
-	name, isCRC := strings.CutSuffix(l.Base(), ".crc")
-	name, hidden := strings.CutPrefix(name, ".")
-	if !isCRC || !hidden || name == "" {
-		return "", false
-	}
-	return l.Dir().Join(name), true
 }
 
 // removeUpper removes the files that name others, one level after another: a
@@ -210,7 +152,7 @@ func (r *remover) remove(batch []target) (err error) {
 			files[i] = t.at
 		}
 		if files[0].IsLocal() { // S3 does the work on its own cores
-			defer r.Pace.turn()()
+			defer r.Pace.acquire()()
 		}
 		left, err = r.w.Remove(r.whole, files)
 	}
@@ -223,7 +165,7 @@ func (r *remover) remove(batch []target) (err error) {
 	for _, t := range batch {
 		if !remains[t.at] {
 			r.report.count(t.kind, 1, t.size)
-			r.marks[t.id] = mark{kind: t.kind, removed: true}
+			r.files[t.id] = fileState{kind: t.kind, removed: true}
 		}
 	}
 	return err

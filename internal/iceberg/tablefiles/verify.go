@@ -24,8 +24,8 @@ type Missing struct {
 	Unchecked int64    // files outside the roots, behind a symlink or encrypted
 }
 
-// Verify looks for the metadata file and for the files of the current snapshot
-// (G10). It opens no data file. An error means that it could not look.
+// Verify looks for the metadata file and for the files of the current snapshot.
+// It opens no data file. An error means that it could not look.
 func Verify(ctx context.Context, w *storage.Warehouse, metadataFile storage.Location) (Missing, error) {
 	l := &verifier{w: w}
 	k := &walk{w: w, found: l.found, unread: l.unread}

@@ -41,8 +41,13 @@ type walk struct {
 
 // locate fills in where f lies.
 func (k *walk) locate(f file) file {
-	if l, err := storage.Parse(f.name); err == nil && k.w.Covers(l) {
-		f.at = l
+	if l, err := storage.Parse(f.name); err == nil {
+		if l.IsLocal() { // A key is read as it is spelled, doubled slashes and all.
+			l = k.w.Canonical(l)
+		}
+		if k.w.Covers(l) {
+			f.at = l
+		}
 	}
 	return f
 }
@@ -73,7 +78,7 @@ func (k *walk) open(ctx context.Context, f file, use func([]byte) error) error {
 	}
 	content, err := k.w.Read(ctx, f.at)
 	if err == nil {
-		done := k.pace.turn()
+		done := k.pace.acquire()
 		err = use(content)
 		done()
 		if !errors.Is(err, errDamaged) {
@@ -113,11 +118,11 @@ func readReferences(content []byte) (metadata.References, error) {
 // start reads the current metadata file. If that is unread, it names nothing.
 func (k *walk) start(ctx context.Context, l storage.Location) (metadata.References, error) {
 	refs := metadata.References{GCEnabled: true}
-	var first []file
-	if err := k.meet(ctx, file{name: string(l), kind: metadataFile}, &first); err != nil {
+	first := k.locate(file{name: string(l), kind: metadataFile})
+	if err := k.meet(ctx, first, nil); err != nil {
 		return refs, err
 	}
-	err := k.open(ctx, first[0], func(content []byte) error {
+	err := k.open(ctx, first, func(content []byte) error {
 		read, err := readReferences(content)
 		if err == nil {
 			refs = read
@@ -207,14 +212,7 @@ func (k *walk) descend(ctx context.Context, next *frontier) error {
 		return err
 	}
 	return k.openAll(ctx, next.manifests, func(ctx context.Context, m file, content []byte) error {
-		// Cut between two blocks, it would still be valid Avro.
-		if int64(len(content)) < m.size {
-			return errDamaged.Errorf("it has %d of its %d bytes", len(content), m.size)
-		}
-		return readManifest(content, func(f file) error {
-			f.past = f.past || m.past
-			return k.found(ctx, k.locate(f))
-		})
+		return readManifest(m, content, func(f file) error { return k.found(ctx, k.locate(f)) })
 	})
 }
 

@@ -749,6 +749,10 @@ components:
         findings:
           type: array
           items: {type: object, required: [problem, subject], properties: {problem: {type: string}, subject: {type: string}}}
+        warnings:
+          type: array
+          description: Tables that the database has whole, but whose files cannot be read.
+          items: {type: object, required: [problem, subject], properties: {problem: {type: string}, subject: {type: string}}}
         deletions: {$ref: "#/components/schemas/Count"}
         kept:
           type: object

@@ -33,6 +33,7 @@ type document struct {
 
 type snapshot struct {
 	ID        int64              `json:"snapshot-id"`
+	Parent    int64              `json:"parent-snapshot-id,omitempty"`
 	Sequence  int64              `json:"sequence-number,omitempty"`
 	At        int64              `json:"timestamp-ms"`
 	Summary   map[string]string  `json:"summary"`

@@ -83,6 +83,7 @@ type writer struct {
 
 	manifests []iceberg.ManifestFile
 	document  document
+	overstate int64
 }
 
 // Write writes a table.
@@ -131,25 +132,35 @@ func (t *writer) commit(n int64) error {
 	if t.Overwrite {
 		t.manifests = nil
 	}
-	var data []storage.Location
+	var borrowed []storage.Location
 	if n == 1 {
-		data = append(data, t.Borrowed...)
+		borrowed = t.Borrowed
 	}
+	s, err := t.writeSnapshot(n, borrowed)
+	if err != nil {
+		return err
+	}
+	t.addSnapshot(s)
+	return t.writeMetadata(n)
+}
+
+func (t *writer) writeSnapshot(n int64, borrowed []storage.Location) (s snapshot, err error) {
+	data := slices.Clone(borrowed)
 	for i := range t.FilesPerCommit {
 		l := t.DataAt.Join(fmt.Sprintf("day=%d", n), fmt.Sprintf("%05d-0-%s.parquet", i, t.id))
 		data = append(data, t.put(l, "data files", fmt.Append(nil, "rows ", i)))
 	}
 	if err := t.writeManifest(n, t.beside("%d-%s-m0.avro", n), iceberg.ManifestContentData, data); err != nil {
-		return err
+		return s, err
 	}
 	if t.Deletes {
 		l := t.put(t.DataAt.Join(fmt.Sprintf("%d-%s-deletes", n, t.id)), "delete files", []byte("deletes"))
 		if err := t.writeManifest(n, t.beside("%d-%s-m1.avro", n), iceberg.ManifestContentDeletes, []storage.Location{l, l}); err != nil {
-			return err
+			return s, err
 		}
 	}
 
-	s := snapshot{ID: n, At: n, Summary: map[string]string{"operation": "append"}}
+	s = snapshot{ID: n, At: n, Summary: map[string]string{"operation": "append"}}
 	var named []storage.Location
 	for _, m := range t.manifests {
 		named = append(named, storage.Location(m.FilePath()))
@@ -162,12 +173,11 @@ func (t *writer) commit(n int64) error {
 	} else {
 		var list bytes.Buffer
 		if err := iceberg.WriteManifestList(t.Format, &list, n, nil, &s.Sequence, 0, t.manifests); err != nil {
-			return err
+			return s, err
 		}
 		s.List = t.put(t.beside("snap-%d-%s.avro", n), "manifest lists", list.Bytes(), named...)
 	}
-	t.addSnapshot(s)
-	return t.writeMetadata(n)
+	return s, nil
 }
 
 func (t *writer) writeManifest(n int64, l storage.Location, content iceberg.ManifestContent, files []storage.Location) error {
@@ -199,7 +209,7 @@ func (t *writer) writeManifest(n int64, l storage.Location, content iceberg.Mani
 		return err
 	}
 	t.put(l, "manifests", out.Bytes(), files...)
-	listed := iceberg.NewManifestFile(t.Format, string(l), int64(out.Len()), 0, n).Content(content).
+	listed := iceberg.NewManifestFile(t.Format, string(l), int64(out.Len())+t.overstate, 0, n).Content(content).
 		AddedFiles(int32(len(files))).AddedRows(int64(len(files)))
 	if t.Format > 1 {
 		listed.SequenceNum(n, n)

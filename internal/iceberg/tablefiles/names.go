@@ -5,28 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
-// A mark is what a job knows of one file.
-type mark struct {
-	kind    kind
+// A fileState is what a job knows of one of the table's files.
+type fileState struct {
+	kind    Kind
 	needed  bool // a snapshot needs it, and no listing has shown it yet
 	outside bool // it lies in none of the folders, and has been counted as kept
 	removed bool // it has been counted as removed
 }
 
-// A loan is a file in the table's folders that a borrower refers to.
-type loan struct {
-	kind     kind
-	borrower int32 // an index of Scope.Borrowers
-}
-
-// markTable learns which files are the table's.
-func (j *job) markTable(ctx context.Context) error {
-	k := &walk{w: j.w, pace: j.Pace, found: j.markFile, unread: j.skip}
+// learnNames learns which files the table names.
+func (j *job) learnNames(ctx context.Context) error {
+	k := &walk{w: j.w, pace: j.Pace, found: j.learnFile, unread: j.skip}
 	refs, err := k.start(ctx, j.MetadataFile)
 	if err != nil {
 		return err
@@ -37,11 +32,14 @@ func (j *job) markTable(ctx context.Context) error {
 	}
 	// An allocated folder is cleared whole, so there the history would add nothing.
 	history := slices.ContainsFunc(j.Folders, func(p Folder) bool { return !j.allocated(p.Location) })
-	return k.table(ctx, refs, history)
+	if err := k.table(ctx, refs, history); err != nil {
+		return err
+	}
+	return j.learnRecorded(ctx)
 }
 
-func (j *job) markFile(ctx context.Context, f file) error {
-	id, owned := f.key(), f.at != "" && j.owns(f.at.Collapsed())
+func (j *job) learnFile(ctx context.Context, f file) error {
+	id, owned := f.key(), f.at != "" && j.inside(f.at.Collapsed())
 	if !owned && f.size == 0 && f.at != "" && !f.past {
 		// Only manifests declare sizes.
 		o, err := j.w.Stat(ctx, f.at)
@@ -55,12 +53,13 @@ func (j *job) markFile(ctx context.Context, f file) error {
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	m, known := j.marks[id]
+	m, known := j.files[id]
 	m.kind = f.kind
 	switch {
 	case owned:
 		if !known {
 			j.report.named++
+			j.remember(f.at)
 		}
 		if !f.past && !m.needed && f.kind <= deleteFile {
 			m.needed = true
@@ -73,7 +72,7 @@ func (j *job) markFile(ctx context.Context, f file) error {
 		m.outside = true
 		j.report.outside.Keep(f.kind.tally(1, f.size), keptOutside, f.name)
 	}
-	j.marks[id] = m
+	j.files[id] = m
 	return nil
 }
 
@@ -90,35 +89,21 @@ func (j *job) skip(f file, cause error) error {
 	return nil
 }
 
-// markLoans learns which files in the table's folders the borrowers refer to.
-func (j *job) markLoans(ctx context.Context) error {
-	if j.KeepAll != "" {
+// learnRecorded adds the files that only the catalog's records still tell of.
+func (j *job) learnRecorded(ctx context.Context) error {
+	if j.Recorded == nil {
 		return nil
 	}
-	for i, b := range j.Borrowers {
-		k := &walk{w: j.w, pace: j.Pace, unread: func(f file, cause error) error {
-			// The borrower cannot reach a file through a missing manifest either.
-			// But the catalog may hold a copy of its metadata file.
-			if errors.Is(cause, fs.ErrNotExist) && f.kind != metadataFile {
-				return nil
+	return j.Recorded(ctx, func(ref Reference) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		id := keyOf(ref.Location)
+		if _, known := j.files[id]; !known && j.inside(ref.Location) {
+			j.files[id] = fileState{kind: ref.Kind}
+			j.remember(ref.Location)
+			if ref.Kind == metadataFile {
+				j.ages[id] = math.MaxInt
 			}
-			return fmt.Errorf("%w; repair that table, or drop and purge it, and retry", unreadable(f, cause))
-		}}
-		k.found = func(_ context.Context, f file) error {
-			if f.at != "" && j.owns(f.at.Collapsed()) {
-				j.mu.Lock()
-				defer j.mu.Unlock()
-				j.loans[f.key()] = loan{f.kind, int32(i)}
-			}
-			return nil
 		}
-		refs, err := k.start(ctx, b.MetadataFile)
-		if err == nil {
-			err = k.table(ctx, refs, false)
-		}
-		if err != nil {
-			return fmt.Errorf("find the files that must stay (%s): %w", b.Reason, err)
-		}
-	}
-	return nil
+	})
 }

@@ -1,0 +1,130 @@
+package fileindex
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/storage"
+)
+
+// A recorder collects the references of one table, and writes them in batches.
+type recorder struct {
+	*Index
+	ctx   context.Context
+	table tableRow
+	batch []tablefiles.Reference
+}
+
+func (r *recorder) add(ref tablefiles.Reference) error {
+	if r.table.home.Contains(ref.Location) {
+		return nil
+	}
+	if r.batch = append(r.batch, ref); len(r.batch) < atOnce {
+		return nil
+	}
+	return r.flush()
+}
+
+func (r *recorder) flush() error {
+	batch := r.batch
+	r.batch = nil
+	return r.record(r.ctx, r.table.id, batch)
+}
+
+// index does the tasks of one table.
+func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
+	t.home = x.files.Canonical(t.home)
+	r := &recorder{Index: x, ctx: ctx, table: t}
+	var all work
+	for _, k := range tasks {
+		all.Whole = all.Whole || k.Whole
+		all.Statistics, all.Snapshots = append(all.Statistics, k.Statistics...), append(all.Snapshots, k.Snapshots...)
+		all.Inherited = append(all.Inherited, k.Inherited...)
+		if l, err := storage.Parse(k.MetadataFile); err == nil {
+			if err := r.add(tablefiles.MetadataReference(x.files.Canonical(l))); err != nil {
+				return err
+			}
+		}
+	}
+	gaps, err := tablefiles.TraceAddition(ctx, x.files, x.pace, all.Addition, r.add)
+	if err != nil {
+		return err
+	}
+	// A later snapshot may have inherited manifests from one that could not be read.
+	if all.Whole || gaps != (tablefiles.Gaps{}) {
+		return x.indexWhole(ctx, r)
+	}
+	return r.flush()
+}
+
+func (x *Index) indexWhole(ctx context.Context, r *recorder) error {
+	versions, err := x.versions(ctx, r.table.id)
+	if err != nil {
+		return err
+	}
+	gaps, err := tablefiles.TraceVersions(ctx, x.files, x.pace, versions.MetadataFiles, r.add)
+	if err = cmp.Or(err, r.flush()); err != nil {
+		return err
+	}
+	if versions.Abandoned {
+		gaps.Lost, gaps.Missing = nil, false
+	}
+	var (
+		cause   string
+		retryAt time.Time
+	)
+	if err := cmp.Or(gaps.Lost, gaps.Unreadable); err != nil {
+		cause = queue.Describe(err)
+	}
+	if cause != "" || gaps.Missing { // Somebody may repair the file, or put it back.
+		retryAt = x.ledger.Now().Add(retryEvery)
+	}
+	return x.db.Update(ctx, func(tx *sqldb.Tx) error {
+		tx.Exec("UPDATE indexed_table SET unreadable = ?, retry_at = ? WHERE table_id = ?", sqldb.Null(cause), retryAt, r.table.id)
+		return nil
+	})
+}
+
+// An Unreadable table may name files that the index lacks.
+type Unreadable struct{ TableID, Cause string }
+
+// Unreadables returns the tables that cannot be read whole.
+func (x *Index) Unreadables(r sqldb.Reader) ([]Unreadable, error) {
+	return sqldb.All(r, func(u *Unreadable) []any { return []any{&u.TableID, &u.Cause} },
+		"SELECT table_id, unreadable FROM indexed_table WHERE retry_at > 0 AND unreadable IS NOT NULL")
+}
+
+// AnyUnreadable reports whether there is such a table.
+func (x *Index) AnyUnreadable(r sqldb.Reader) (bool, error) {
+	id, err := sqldb.Value[string](r, "SELECT table_id FROM indexed_table WHERE retry_at > 0 AND unreadable IS NOT NULL LIMIT 1")
+	return id != "", err
+}
+
+// IsUnreadable reports whether a table is one.
+func (x *Index) IsUnreadable(r sqldb.Reader, tableID string) (bool, error) {
+	return sqldb.Value[bool](r, "SELECT COUNT(*) FROM indexed_table WHERE table_id = ? AND unreadable IS NOT NULL", tableID)
+}
+
+// Reread asks for all that some tables name to be read again.
+func (x *Index) Reread(ctx context.Context, tableIDs ...string) error {
+	return x.reread(ctx, tableIDs, "retry_at = retry_at")
+}
+
+// RecordHome asks for the files in some tables' homes to be recorded too.
+func (x *Index) RecordHome(ctx context.Context, tableIDs ...string) error {
+	return x.reread(ctx, tableIDs, "home = NULL")
+}
+
+// RecordHomesAt is [Index.RecordHome] for every table, other than one, whose home overlaps a folder.
+func (x *Index) RecordHomesAt(ctx context.Context, folder storage.Location, except string) error {
+	ids, err := Overlapping(x.db.Read(ctx), x.files, folder, func(id *string) []any { return []any{id} }, "SELECT table_id FROM indexed_table WHERE", "home")
+	if err != nil {
+		return err
+	}
+	return x.RecordHome(ctx, slices.DeleteFunc(ids, func(id string) bool { return id == except })...)
+}

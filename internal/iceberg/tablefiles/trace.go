@@ -1,0 +1,108 @@
+package tablefiles
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/storage"
+)
+
+// A Reference is a file that a table needs.
+type Reference struct {
+	// Location has its canonical spelling. It may be outside every root.
+	Location storage.Location
+	Kind     Kind
+}
+
+// MetadataReference returns the reference to a metadata file.
+func MetadataReference(l storage.Location) Reference { return Reference{l, metadataFile} }
+
+// Gaps say why a trace may have missed files.
+type Gaps struct {
+	// Missing says that a manifest or a manifest list is gone. No reader gets past it either.
+	Missing bool
+	// Lost is set if the metadata file itself is gone.
+	Lost error
+	// Unreadable is set if a file is there, but is damaged, encrypted or out of reach.
+	Unreadable error
+}
+
+// A tracer is a walk that reports references, one at a time. It may report one many times.
+type tracer struct {
+	*walk
+	mu   sync.Mutex
+	gaps Gaps
+}
+
+func newTracer(w *storage.Warehouse, pace *Pace, found func(Reference) error) *tracer {
+	t := &tracer{}
+	t.walk = &walk{w: w, pace: pace, unread: t.noteGap, found: func(_ context.Context, f file) error {
+		l, err := storage.Parse(f.name)
+		if err != nil || f.past && f.kind != metadataFile {
+			return nil //nolint:nilerr // No purge can reach a file of such a name.
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return found(Reference{w.Canonical(l), f.kind})
+	}}
+	return t
+}
+
+func (t *tracer) noteGap(f file, cause error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case !errors.Is(cause, fs.ErrNotExist):
+		t.gaps.Unreadable = cmp.Or(t.gaps.Unreadable, unreadable(f, cause))
+	case f.kind == metadataFile:
+		t.gaps.Lost = unreadable(f, cause)
+	default:
+		t.gaps.Missing = true
+	}
+	return nil
+}
+
+// TraceVersions reports the files that some versions of a table name, and returns the
+// gaps in the first. It reads each manifest once. An error means that the storage failed.
+func TraceVersions(ctx context.Context, w *storage.Warehouse, pace *Pace, metadataFiles []string, found func(Reference) error) (gaps Gaps, err error) {
+	t := newTracer(w, pace, found)
+	for i, name := range metadataFiles {
+		refs, err := t.start(ctx, storage.Location(name))
+		if err == nil {
+			err = t.table(ctx, refs, false)
+		}
+		if err != nil {
+			return gaps, err
+		}
+		if i == 0 {
+			gaps = t.gaps
+		}
+	}
+	return gaps, nil
+}
+
+// TraceAddition reports the files that commits have added to a table, and reads only their new manifests.
+func TraceAddition(ctx context.Context, w *storage.Warehouse, pace *Pace, a metadata.Addition, found func(Reference) error) (Gaps, error) {
+	known := &walk{w: w, pace: pace, unread: func(file, error) error { return nil }, found: func(context.Context, file) error { return nil }}
+	var lists []file
+	for _, name := range a.Inherited {
+		if !slices.ContainsFunc(a.Snapshots, func(s metadata.SnapshotFiles) bool { return s.ManifestList == name }) {
+			lists = append(lists, known.locate(file{name: name, kind: manifestList}))
+		}
+	}
+	err := known.openAll(ctx, lists, func(ctx context.Context, _ file, content []byte) error {
+		return readList(content, func(f file) error { return known.meet(ctx, f, nil) })
+	})
+	if err != nil {
+		return Gaps{}, err
+	}
+	t := newTracer(w, pace, found)
+	t.seen = known.seen
+	err = t.table(ctx, metadata.References{Statistics: a.Statistics, Snapshots: a.Snapshots}, false)
+	return t.gaps, err
+}
