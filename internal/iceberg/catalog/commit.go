@@ -158,9 +158,7 @@ func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit
 		if p.row, p.base, err = c.load(ctx, kind, commit.Path); err != nil {
 			return nil, err
 		}
-		if p.denyGC = p.base.DenyGC; p.denyGC {
-			change = change.WithoutDenyGC(p.base.Document)
-		}
+		p.denyGC = p.base.DenyGC
 	}
 	p.doc, err = change.Apply(kind, p.base.Document, p.base.MetadataFile, func(id uuid.UUID) string { return c.allocate(p.namespace, p.path.Name, id) })
 	if err != nil || p.doc == p.base.Document {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -203,42 +202,4 @@ func (c Change) create(kind Kind, fallback func(uuid.UUID) string) (*Document, e
 		return nil, err
 	}
 	return applyToTable(editTable(empty), c.updates, nil, "", fallback)
-}
-
-// WithoutDenyGC returns c without a gc.enabled=false that only echoes what
-// [Rendering.DenyGC] added to a response.
-//
-// An echo and a deliberate setting are the same bytes, so the context decides.
-// A client that echoes sends back all the properties that it was shown; one
-// that means it sends what changes. So the setting is dropped only from an
-// update that also repeats every stored property with its stored value. In
-// doubt it is stored, because the only harm of that is that files stay.
-func (c Change) WithoutDenyGC(base *Document) Change {
-	if base == nil || !base.GCEnabled() {
-		return c
-	}
-	stored := maps.Clone(base.properties)
-	delete(stored, gcEnabled)
-	c.updates = slices.Clone(c.updates)
-	for i, u := range c.updates {
-		var sent map[string]string
-		var values object
-		if u.action != "set-properties" || u.members.read(need("updates", &sent), need("updates", &values)) != nil {
-			continue
-		}
-		if sent[gcEnabled] == "false" && len(stored) > 0 && containsAll(sent, stored) {
-			delete(values, gcEnabled)
-			c.updates[i].members = object{"updates": values.encode()}
-		}
-	}
-	return c
-}
-
-func containsAll(whole, part map[string]string) bool {
-	for key, value := range part {
-		if found, ok := whole[key]; !ok || found != value {
-			return false
-		}
-	}
-	return true
 }

@@ -118,20 +118,6 @@ func TestRender(t *testing.T) {
 	require.Equal(t, "1 2 3", each(t, commit(t, d, touched).Bytes(), "snapshots", "snapshot-id"))
 }
 
-func TestWithoutDenyGCDropsOnlyAnEcho(t *testing.T) {
-	base := newTable(t, 2)
-	for properties, stillEnabled := range map[string]bool{
-		`{"gc.enabled":"false","write.parquet.compression-codec":"zstd","new":"1"}`: true,
-		`{"gc.enabled":"false"}`: false,
-	} {
-		var change metadata.Change
-		require.NoError(t, json.Unmarshal([]byte(updating(`{"action":"set-properties","updates":`+properties+`}`)), &change))
-		d, err := change.WithoutDenyGC(base).Apply(metadata.Table, base, "f", nil)
-		require.NoError(t, err)
-		require.Equal(t, stillEnabled, d.GCEnabled(), properties)
-	}
-}
-
 func replacingView(sql string, dialects ...string) string {
 	return `{"action":"add-view-version","view-version":` + viewVersion(sql, dialects...) + `},{"action":"set-current-view-version","view-version-id":-1}`
 }

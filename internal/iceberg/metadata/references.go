@@ -29,7 +29,7 @@ type statisticsFile struct {
 	Path string `json:"statistics-path"`
 }
 
-// ReadReferences reads a table's or a view's metadata file, plain or gzipped.
+// ReadReferences reads a table's or a view's metadata file, plain or compressed.
 // It is quicker than [Parse], and judges nothing else: a table with a faulty
 // schema still has files.
 func ReadReferences(content []byte) (References, error) {

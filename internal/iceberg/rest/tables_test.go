@@ -256,3 +256,11 @@ func TestCopiedPropertiesDoNotKeepATablesFiles(t *testing.T) {
 		assert.Equal(t, map[string]string{"write.parquet.compression-codec": "zstd"}, s.get(tables+"/"+name, "Reprieve-Maintenance", "true").table().Metadata.Properties)
 	}
 }
+
+func TestAGCSettingBesideAllStoredPropertiesIsStored(t *testing.T) {
+	t.Parallel()
+	s := start(t, "sqlite", denyGC)
+	s.create("t")
+	s.post(tables+"/t", `{"updates":[{"action":"set-properties","updates":{"gc.enabled":"false","write.parquet.compression-codec":"zstd"}}]}`).is(200)
+	assert.Equal(t, "false", s.get(tables+"/t", "Reprieve-Maintenance", "true").table().Metadata.Properties["gc.enabled"])
+}
