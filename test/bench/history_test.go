@@ -51,13 +51,18 @@ func addHistory(t testing.TB, url string, thousands int) {
 			SELECT ` + id + `, 'cleanup:table', ` + id + `, 1, 0, 0, ` + future + from + retained)
 		run(`INSERT INTO table_meta (table_id, kind, namespace_id, name_key, name, table_uuid, metadata_location, version, registered, created_at, deletion_id)
 			SELECT ` + id + `, 'table', a.n, ` + hash + `, b.n, ` + hash + `, 'x', 1, 0, 1, ` + id + from + retained)
+		const folder = "CONCAT('s3://lake/', " + hash + ")"
+		run(`INSERT INTO location_claim (table_id, location, state, allocated, changed_at) SELECT ` + id + `, ` + folder + `, 'used', 1, 1` + from)
+		run(`INSERT INTO indexed_table (table_id, home) SELECT ` + id + `, ` + folder + from)
+		run(`INSERT INTO file_reference (location, table_id, kind) SELECT ` + folder + `, ` + id + `, 1` + from)
+		run(`INSERT INTO kept_for (keeper_id, table_id, deletion_id) SELECT ` + id + `, ` + id + `, ` + id + from + retained)
 	}
 	// What each server would soon do by itself. SQLite never does.
 	switch dialect.Name {
 	case "postgres":
 		run("VACUUM ANALYZE")
 	case "mysql":
-		run("ANALYZE TABLE entity_deletion, entity_deletion_audit, entity_name, event_delivery, table_meta")
+		run("ANALYZE TABLE entity_deletion, entity_deletion_audit, entity_name, event_delivery, table_meta, location_claim, indexed_table, file_reference, kept_for")
 	case "h2":
 		run("ANALYZE")
 	}

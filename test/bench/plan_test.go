@@ -1,8 +1,10 @@
 package bench_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -48,7 +50,7 @@ func (t *tap) Query(ctx context.Context, conn *sql.Conn, s sqldb.Statement) (*sq
 	return t.Wire.Query(ctx, conn, s)
 }
 
-const large = `(entity_deletion|entity_deletion_audit|entity_name|event_delivery|table_meta|[nt])\b`
+const large = `(entity_deletion|entity_deletion_audit|entity_name|event_delivery|table_meta|location_claim|indexed_table|file_reference|kept_for|[nt])\b`
 
 // planners says how each engine shows a plan, and how a plan shows that it reads or sorts a whole large table.
 var planners = map[string]struct{ explain, slow string }{
@@ -109,9 +111,24 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 			require.NoError(t, n.restore(id))
 			id, err = n.drop(0)
 			require.NoError(t, err)
-			_, err = l.Purge(t.Context(), ledger.Ref{ID: ledger.ID(id)}, ledger.PurgeRequest{})
-			require.NoError(t, err)
-			require.NoError(t, l.Step(t.Context()))
+			purge := func(id string) {
+				_, err = l.Purge(t.Context(), ledger.Ref{ID: ledger.ID(id)}, ledger.PurgeRequest{Files: new(true)})
+				require.NoError(t, err)
+				require.NoError(t, l.Step(t.Context()))
+			}
+			purge(id)
+
+			// A table whose files another names, and then that other, so that they go by themselves.
+			seed := manifests.Dir().Dir()
+			_, err = send(http.MethodPost, n.url+"/tables", fmt.Sprintf(`{"name": "t1", "location": %q, "schema": %s}`, seed, schema), http.StatusOK, "")
+			require.NoError(t, cmp.Or(err, n.commit(1), n.create(2), n.commit(2)))
+			for table := 1; table <= 2; table++ {
+				require.True(t, files.Sizes(t, seed)[manifests] > 0)
+				id, err = n.drop(table)
+				require.NoError(t, err)
+				purge(id)
+			}
+			require.NotContains(t, files.Sizes(t, seed), manifests)
 
 			raw, _, err := connect.Pool(url)
 			require.NoError(t, err)
