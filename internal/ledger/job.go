@@ -46,11 +46,14 @@ func (j *Job) saveReceipt(ctx context.Context, sofar Receipt) error {
 	})
 }
 
-// count is how many things of any sort a receipt has removed. r may be nil.
+// count is how many things a receipt has removed; r may be nil. It leaves out
+// rows, since a run that fails may count those that an earlier run removed.
 func (r *Receipt) count() (n int64) {
 	if r != nil {
 		for _, t := range r.Removed {
-			n += t.Count
+			if t.Unit != RowUnit {
+				n += t.Count
+			}
 		}
 	}
 	return n

@@ -25,6 +25,8 @@ type Receipt struct {
 	Notes []string `json:"notes"`
 	// Expected is how many items a running purge expects to remove, if it knows.
 	Expected int64 `json:"expected,omitempty"`
+	// LowerBound says that more may have been removed than Removed counts.
+	LowerBound bool `json:"lower_bound,omitempty"`
 }
 
 // A Tally counts one sort of thing, such as "data files" or a table's rows.
@@ -107,6 +109,6 @@ func (r *Receipt) TotalKept(u Unit) (count, bytes int64) {
 func (r *Receipt) complete() *Receipt {
 	return &Receipt{
 		Removed: append([]Tally{}, r.Removed...), Kept: append([]Kept{}, r.Kept...), Notes: append([]string{}, r.Notes...),
-		Expected: r.Expected,
+		Expected: r.Expected, LowerBound: r.LowerBound,
 	}
 }

@@ -2,14 +2,19 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
+
+// ErrUnanswered says that a request to remove files got no answer, so some may have gone.
+var ErrUnanswered = errors.New("no answer")
 
 // remove goes on for as long as keys go. S3 counts each key against its limit of
 // about 3,500 a second, and past that refuses either the request or single keys.
@@ -23,6 +28,9 @@ func (s *s3Store) remove(ctx context.Context, files []Location) ([]Location, err
 			err = pause(ctx, firstBackoff)
 		}
 	}
+	if err != nil && r.unanswered {
+		err = fmt.Errorf("%w: %w", ErrUnanswered, err)
+	}
 	if err == nil && len(r.refused) > 0 {
 		err = fmt.Errorf("%d of %d were refused, such as %s: %s", len(r.refused), len(files), r.refused[0], r.reason)
 	}
@@ -35,6 +43,8 @@ type removal struct {
 	waiting []Location
 	size    int  // how many keys the next request may have
 	putOff  bool // the last answer asked for some of its keys again
+
+	unanswered bool // the last request may have been carried out
 
 	refused []Location // for good
 	reason  string     // for the first of them
@@ -52,6 +62,8 @@ func (r *removal) send(a attempt, client *s3.Client) error {
 		&s3.DeleteObjectsInput{Bucket: &r.bucket, Delete: &types.Delete{Objects: objects, Quiet: aws.Bool(true)}}, a.options,
 		// Older servers insist on Content-MD5, which the SDK no longer sends.
 		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware))
+	_, refusal := errors.AsType[smithy.APIError](err)
+	r.unanswered = err != nil && !refusal
 	if throttled(err) {
 		r.size = (len(sent) + 1) / 2 // a limit below the request's size would never let it through
 	}

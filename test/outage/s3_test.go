@@ -33,6 +33,12 @@ type front func(w http.ResponseWriter, r *http.Request, body []byte) bool
 // serveBehind starts a server with the namespace "db", which reaches its bucket through a front.
 func serveBehind(t *testing.T, files testtable.Storage, f front, flags ...string) *servertest.Server {
 	t.Helper()
+	return serveOn(t, "", files, f, flags...)
+}
+
+// serveOn is serveBehind with the URL of a database.
+func serveOn(t *testing.T, db string, files testtable.Storage, f front, flags ...string) *servertest.Server {
+	t.Helper()
 	bucket := files.Bucket
 	target, err := url.Parse(bucket.Endpoint)
 	require.NoError(t, err)
@@ -46,7 +52,7 @@ func serveBehind(t *testing.T, files testtable.Storage, f front, flags ...string
 	}))
 	t.Cleanup(proxy.Close)
 	bucket.Endpoint = proxy.URL
-	s := servertest.Start(t, servertest.Options{Args: append([]string{"--warehouse", string(files.Root()), "--s3-path-style"}, flags...), Env: bucket.Env()})
+	s := servertest.Start(t, servertest.Options{DB: db, Args: append([]string{"--warehouse", string(files.Root()), "--s3-path-style"}, flags...), Env: bucket.Env()})
 	s.CreateNamespace("db")
 	return s
 }
@@ -79,6 +85,7 @@ func purgedWhole(t *testing.T, s *servertest.Server, files testtable.Storage, ta
 	})
 	count, _ := s.Deletion(id).Receipt.TotalRemoved(ledger.FileUnit)
 	assert.EqualValues(t, len(table.Files), count)
+	assert.NotContains(t, s.CLI("show", id), "lower bound")
 	assert.Empty(t, files.Sizes(t, files.Root().Join("t")))
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
@@ -173,6 +174,7 @@ func TestPurgeLooksAgain(t *testing.T) {
 	})
 	sofar, err := tablefiles.Purge(t.Context(), deaf, scope(table, at, true), ledger.Receipt{}, nil)
 	require.ErrorContains(t, err, "files keep appearing")
+	require.ErrorIs(t, err, queue.ErrEndless)
 	assert.Empty(t, sofar.Removed)
 
 	// A writer that was slow lands a file just as the last one goes.

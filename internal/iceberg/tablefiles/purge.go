@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
@@ -33,8 +34,8 @@ func Plan(ctx context.Context, w *storage.Warehouse, s Scope) (ledger.Receipt, e
 // from s, and the receipt says what was done.
 //
 // sofar is the last saved progress of an interrupted run. progress gets the
-// receipt so far about once a second, one call at a time, and its error stops
-// the purge.
+// receipt so far before the first file goes and then about once a second, one
+// call at a time, and its error stops the purge.
 func Purge(
 	ctx context.Context, w *storage.Warehouse, s Scope, sofar ledger.Receipt, progress func(ledger.Receipt) error,
 ) (ledger.Receipt, error) {
@@ -63,6 +64,8 @@ func Purge(
 	reporting.Wait()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	} else if err != nil && j.removing.Swap(false) {
+		_ = j.save() // at worst, exact counts are called a lower bound
 	}
 	return j.report.receipt(), err
 }
@@ -78,6 +81,9 @@ type job struct {
 
 	saving   sync.Mutex
 	progress func(ledger.Receipt) error
+	// removing says that files may go at any moment, and announce has that saved.
+	removing atomic.Bool
+	announce func() error
 
 	mu       sync.Mutex
 	files    map[key]fileState
@@ -92,6 +98,10 @@ func newJob(w *storage.Warehouse, s Scope) *job {
 		Scope: s, w: w, spared: byLocation(s.Spared), neighbours: byLocation(s.Neighbours),
 		files: map[key]fileState{}, ages: map[key]int{}, crowded: map[storage.Location][]storage.Location{},
 	}
+	j.announce = sync.OnceValue(func() error {
+		j.removing.Store(true)
+		return j.save()
+	})
 	j.Folders = nil
 	for _, f := range s.Folders {
 		if w.Covers(f.Location) {
@@ -111,6 +121,8 @@ func (j *job) save() error {
 	defer j.saving.Unlock()
 	j.mu.Lock()
 	r := j.report.receipt()
+	// If this is the last that is saved, the next run must know that it is not the whole story.
+	r.LowerBound = r.LowerBound || j.removing.Load()
 	if done, _ := r.TotalRemoved(ledger.FileUnit); j.expected > 0 {
 		r.Expected = max(j.expected, done)
 	}
@@ -172,7 +184,7 @@ func (j *job) clear(ctx context.Context) (*pass, error) {
 		case p.lower == 0 && len(p.upper) == 0:
 			return p, nil
 		case n == maxPasses:
-			return nil, problem.Unavailable.Errorf(
+			return nil, queue.ErrEndless.Errorf(
 				"files keep appearing under %v after they are removed: stop whatever still writes there", j.outermost())
 		case j.dry:
 			return p, j.removeUpper(ctx, p.upper)

@@ -21,9 +21,10 @@ const (
 )
 
 const (
-	noteLocal = "Backups and file system snapshots are out of reach: copies of these files may remain there."
-	noteS3    = "Backups, replicas, object versions and unfinished multipart uploads are out of reach: the last two remain until a lifecycle rule expires them."
-	noteGone  = "Data and delete files that the table named, but that were already gone: "
+	noteLocal      = "Backups and file system snapshots are out of reach: copies of these files may remain there."
+	noteS3         = "Backups, replicas, object versions and unfinished multipart uploads are out of reach: the last two remain until a lifecycle rule expires them."
+	noteGone       = "Data and delete files that the table named, but that were already gone: "
+	noteLowerBound = "The counts of removed files are a lower bound: the purge was interrupted, and could not record all that it had removed."
 
 	// maxNotes bounds the notes that each name one file.
 	maxNotes = 10
@@ -36,6 +37,8 @@ type report struct {
 	outside ledger.Receipt // kept files that only the metadata tells of
 	inside  ledger.Receipt // kept files that the last whole listing showed
 	notes   ledger.Receipt
+
+	unanswered bool // files may have gone that are not counted
 
 	named  int64 // files that the table names in its folders
 	unseen int64 // those of them that a snapshot needs and no listing has shown
@@ -69,7 +72,7 @@ func (r *report) unlisted(f file, cause error) {
 	switch {
 	case !errors.Is(cause, fs.ErrNotExist):
 		r.noteFile("The %s %s was not read, so the files that it names could not be listed: %v.", f.kind, f.name, cause)
-	case r.removedEarlier(f.kind) == 0: // Otherwise the interrupted run removed it, after the files that it names.
+	case r.removedEarlier(f.kind) == 0 && !r.earlier.LowerBound: // Otherwise the interrupted run removed it, after the files that it names.
 		r.noteFile("The %s %s was missing, so the files that it names could not be listed.", f.kind, f.name)
 	}
 }
@@ -77,7 +80,7 @@ func (r *report) unlisted(f file, cause error) {
 // noteAbsent says how many files the first listing should have shown, and did not.
 func (r *report) noteAbsent() {
 	gone := r.unseen - r.removedEarlier(dataFile) - r.removedEarlier(deleteFile)
-	if gone > 0 && !slices.ContainsFunc(r.earlier.Notes, func(n string) bool { return strings.HasPrefix(n, noteGone) }) {
+	if gone > 0 && !r.earlier.LowerBound && !slices.ContainsFunc(r.earlier.Notes, func(n string) bool { return strings.HasPrefix(n, noteGone) }) {
 		r.notes.Note(fmt.Sprintf("%s%d.", noteGone, gone))
 	}
 }
@@ -112,6 +115,9 @@ func (r *report) receipt() ledger.Receipt {
 
 	for _, note := range slices.Concat(r.earlier.Notes, r.notes.Notes) {
 		out.Note(note)
+	}
+	if out.LowerBound = r.earlier.LowerBound || r.unanswered; out.LowerBound {
+		out.Note(noteLowerBound)
 	}
 	return out
 }

@@ -147,6 +147,9 @@ func (r *remover) flush() {
 func (r *remover) remove(batch []target) (err error) {
 	var left []storage.Location
 	if !r.dry {
+		if err := r.announce(); err != nil {
+			return err
+		}
 		files := make([]storage.Location, len(batch))
 		for i, t := range batch {
 			files[i] = t.at
@@ -162,6 +165,7 @@ func (r *remover) remove(batch []target) (err error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.report.unanswered = r.report.unanswered || errors.Is(err, storage.ErrUnanswered)
 	for _, t := range batch {
 		if !remains[t.at] {
 			r.report.count(t.kind, 1, t.size)

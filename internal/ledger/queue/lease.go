@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -29,6 +30,9 @@ const (
 
 // ErrLeaseLost says that a delivery was cancelled, or claimed by another worker.
 var ErrLeaseLost = errors.New("the lease on the job was lost")
+
+// ErrEndless says that a job's work grows as fast as it is done. Its progress then does not count.
+var ErrEndless = problem.Unavailable.Narrow("endless")
 
 // A Lease is one worker's claim on a delivery.
 type Lease struct {
@@ -159,7 +163,7 @@ func (q *Queue) settle(tx *sqldb.Tx, l *Lease, outcome error, interrupted bool) 
 
 func (q *Queue) fail(tx *sqldb.Tx, l *Lease, cause error) error {
 	d := l.Delivery
-	if l.progressed.Load() {
+	if l.progressed.Load() && !errors.Is(cause, ErrEndless) {
 		d.Failures = 0
 	}
 	d.Failures++

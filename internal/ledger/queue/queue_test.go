@@ -94,6 +94,7 @@ func TestOnEachEngine(t *testing.T) {
 				"failures back off into a dead letter":  failuresBackOffIntoADeadLetter,
 				"a worker that was overtaken is fenced": overtakenWorkerIsFenced,
 				"a caller that dies is taken over":      callerThatDiesIsTakenOver,
+				"progress resets the failures":          progressResetsTheFailures,
 				"waiting is not failing":                waitingIsNotFailing,
 			} {
 				t.Run(name, func(t *testing.T) {
@@ -226,4 +227,27 @@ func waitingIsNotFailing(r *rig) {
 	r.pass(time.Hour)
 	require.NoError(r, r.replica(counting(&calls, nil)).Step(r.Context()))
 	assert.EqualValues(r, 2, calls.Load())
+}
+
+func progressResetsTheFailures(r *rig) {
+	r.retries.Attempts = 3
+	r.add("a", 1)
+	var progresses bool
+	var outcome error
+	q := r.replica(listener("a", func(_ context.Context, lease *queue.Lease) error {
+		if progresses {
+			lease.Progressed()
+		}
+		return outcome
+	}))
+	for i, run := range []struct {
+		progresses bool
+		outcome    error
+		failures   int
+	}{{false, errBroken, 1}, {false, errBroken, 2}, {true, errBroken, 1}, {true, errBroken, 1}, {true, queue.ErrEndless, 2}, {false, nil, 0}} {
+		progresses, outcome = run.progresses, run.outcome
+		require.ErrorIs(r, q.Step(r.Context()), outcome)
+		assert.Equal(r, run.failures, value[int](r, "MAX(failures)"), "run %d", i)
+		r.pass(time.Hour)
+	}
 }

@@ -673,6 +673,7 @@ components:
       description: Final once the state is PURGED, and progress until then.
       required: [removed, kept, notes]
       properties: &receipt
+        lower_bound: {type: boolean, description: "More files may have been removed than are counted: the purge is running, or was interrupted."}
         removed:
           type: array
           items:
