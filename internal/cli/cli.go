@@ -95,6 +95,7 @@ func Root(version string) *cobra.Command {
 		pauseCommand(),
 		resumeCommand(),
 		checkCommand(),
+		reconcileCommand(),
 		migrateCommand(),
 	)
 	root.AddCommand(&cobra.Command{

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -13,7 +14,10 @@ import (
 )
 
 func checkCommand() *cobra.Command {
-	var d server.Database
+	var (
+		d       server.Database
+		storage bool
+	)
 	cmd := &cobra.Command{
 		Use: "check", Short: "Audit the ledger against the rows, and change nothing", Args: cobra.NoArgs,
 		Long: "Audit the ledger against the rows, and change nothing. It exits 0 when all is well, 1 when it found damage,\n" +
@@ -22,19 +26,29 @@ func checkCommand() *cobra.Command {
 	}
 	remote(cmd, func(c *client, _ []string) (err error) {
 		var found ledger.Report
-		if f := cmd.Flags(); (f.Changed("db") || f.Changed("data")) && !f.Changed("server") {
+		f := cmd.Flags()
+		switch direct := (f.Changed("db") || f.Changed("data")) && !f.Changed("server"); {
+		case direct && storage:
+			err = errors.New("--storage needs a running server, which knows the warehouse: give --server")
+		case direct:
 			found, err = d.Check(c.ctx)
-		} else {
+		case storage:
+			found, err = get[ledger.Report](c, "/api/v1/check?storage=true")
+		default:
 			found, err = get[ledger.Report](c, "/api/v1/check")
 		}
 		if err == nil {
 			err = emit(c, found, printReport)
+		}
+		if err == nil && !storage && !c.json {
+			say(c.out, "Only the database was checked. To look at the warehouse too: reprieve check --storage")
 		}
 		if err == nil && len(found.Findings) > 0 {
 			err = errFound
 		}
 		return err
 	})
+	cmd.Flags().BoolVar(&storage, "storage", false, "also list the warehouse, and look for the files of every live table")
 	databaseFlags(cmd.Flags(), &d)
 	return cmd
 }

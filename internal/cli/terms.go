@@ -11,8 +11,9 @@ import (
 )
 
 var settingHelp = map[string]string{
-	catalog.PurgeFiles: "when a purge removes a table's files: `requested|always`",
-	catalog.ClientGC:   "whether clients are told that they may delete files: `allow|deny`",
+	catalog.PurgeFiles:       "when a purge removes a table's files: `requested|always`",
+	catalog.ClientGC:         "whether clients are told that they may delete files: `allow|deny`",
+	catalog.RenamedRetention: "whether a table that a writer renames to a matching name keeps the retention of its old one: `keep|waive`",
 }
 
 // termFlags adds a flag for each term but the retention, and returns their names.

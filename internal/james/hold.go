@@ -12,13 +12,19 @@ import (
 func (m *Mail) accounts() ledger.Accounts {
 	return ledger.Accounts{
 		Type: UserType, Members: append([]string{DeadMailboxType}, Types...), Containers: []string{UserType, MailboxType},
-		Encloses: m.encloses, Exists: m.userExists,
+		Encloses: m.encloses, EachLive: m.eachLive, Whole: wholeUser,
 	}
 }
 
-func (m *Mail) userExists(ctx context.Context, user string) (bool, error) {
+func (m *Mail) eachLive(ctx context.Context, user string, visit func(entityType string, p ledger.Path)) error {
 	a, err := m.account(ctx, user)
-	return len(a.mailboxes) > 0, err
+	if len(a.mailboxes) > 0 {
+		visit(UserType, pathOf(user, wholeUser))
+	}
+	for _, box := range a.mailboxes {
+		visit(MailboxType, pathOf(user, box.Name))
+	}
+	return err
 }
 
 // encloses reports whether a hold on one of a user's deletions covers another.

@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 	"slices"
-	"strings"
+	"unicode/utf8"
 )
 
 // Accounts describes the namespaces of entity types that have no [Tree]. Such a
@@ -17,8 +17,10 @@ type Accounts struct {
 	Containers []string
 	// Encloses reports whether one deletion is inside another of the same account.
 	Encloses func(outer, inner Record) bool
-	// Exists reports whether an account has anything live.
-	Exists func(ctx context.Context, account string) (bool, error)
+	// EachLive visits an account, if it has anything live, and each container in it.
+	EachLive func(ctx context.Context, account string, visit func(entityType string, p Path)) error
+	// Whole is the name in the path of a whole account.
+	Whole string
 }
 
 // DefineAccounts lets holds and rules name accounts. Call it before any other method.
@@ -26,13 +28,13 @@ func (l *Ledger) DefineAccounts(a Accounts) { l.accounts = a }
 
 func (a Accounts) has(entityType string) bool { return slices.Contains(a.Members, entityType) }
 
-// accountName returns a typed name as an account's is stored.
-func accountName(typed string) string {
-	name := strings.TrimSpace(typed)
-	if levels, err := ParseLevels(name); err == nil && len(levels) == 1 {
-		name = levels[0]
+// EachInAccount calls visit for the account that a person typed, if it is live, and for each container in it.
+func (l *Ledger) EachInAccount(ctx context.Context, typed string, visit func(entityType string, p Path)) error {
+	name := accountName(typed)
+	if l.accounts.EachLive == nil || utf8.RuneCountInString(name) > MaxName {
+		return nil
 	}
-	return strings.ToLower(name)
+	return l.accounts.EachLive(ctx, name, visit)
 }
 
 // namespaceType returns the entity type of the namespaces in which an entity type lives, if it has any.

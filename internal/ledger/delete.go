@@ -126,7 +126,7 @@ func (l *Ledger) draft(tx *sqldb.Tx, s Subject) (*Type, Record, error) {
 			return nil, Record{}, err
 		}
 	}
-	terms := t.terms(s.Policy, s.Path)
+	terms := l.Terms(s.Policy, t.Name, s.Path)
 	retention := max(time.Duration(terms.Retention), s.MinRetention)
 	if retention == 0 && s.Displaced {
 		retention = displacedRetention

@@ -32,9 +32,15 @@ const (
 	EventFilesOrdered     EventType = "FILES_ORDERED"
 	EventErased           EventType = "ERASED"
 
-	// These two are about a hold on a namespace. They have its id in place of a deletion's, and no state.
+	// These two are about a hold on a namespace. They have its id in place of a deletion's, and [HoldPlaced] or [HoldEnded] as their new state.
 	EventNamespaceHeld   EventType = "NAMESPACE_HELD"
 	EventNamespaceUnheld EventType = "NAMESPACE_UNHELD"
+)
+
+// The states of a hold on a namespace, which only its events have.
+const (
+	HoldPlaced State = "HELD"
+	HoldEnded  State = "UNHELD"
 )
 
 // EventTypes lists every event type.

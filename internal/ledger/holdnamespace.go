@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -64,15 +63,6 @@ func (l *Ledger) exists(tx *sqldb.Tx, h Hold) (bool, error) {
 	return id != "", err
 }
 
-// liveAccount reports whether a typed name is that of a live account.
-func (l *Ledger) liveAccount(ctx context.Context, typed string) (bool, error) {
-	name := accountName(typed)
-	if l.accounts.Exists == nil || utf8.RuneCountInString(name) > MaxName {
-		return false, nil
-	}
-	return l.accounts.Exists(ctx, name)
-}
-
 // HoldNamespace holds a namespace or an account: all that is nested in it, and its
 // present and future deletions. If it is held already, the hold gets the new reason.
 func (l *Ledger) HoldNamespace(ctx context.Context, typed, reason string) (change HoldChange, err error) {
@@ -84,7 +74,8 @@ func (l *Ledger) HoldNamespace(ctx context.Context, typed, reason string) (chang
 		return change, err
 	}
 	// An outage of the accounts' store must not keep a namespace from being held.
-	liveAccount, outage := l.liveAccount(ctx, typed)
+	liveAccount := false
+	outage := l.EachInAccount(ctx, typed, func(string, Path) { liveAccount = true })
 	err = l.db.Update(ctx, func(tx *sqldb.Tx) error {
 		change = HoldChange{}
 		l.lockHolds(tx, sqldb.Exclusive)
@@ -130,13 +121,13 @@ func (l *Ledger) place(tx *sqldb.Tx, h *Hold, reason string) error {
 		tx.Exec("UPDATE namespace_hold SET reason = ? WHERE hold_id = ?", reason, h.ID)
 	}
 	l.protect(tx)
-	return l.recordHold(tx, h, EventNamespaceHeld, reason)
+	return l.recordHold(tx, h, EventNamespaceHeld, HoldPlaced, reason)
 }
 
 // recordHold appends a hold's event to the audit trail, under the hold's id and without its name.
-func (l *Ledger) recordHold(tx *sqldb.Tx, h *Hold, event EventType, reason string) error {
+func (l *Ledger) recordHold(tx *sqldb.Tx, h *Hold, event EventType, state State, reason string) error {
 	last, err := sqldb.Value[int64](tx, "SELECT MAX(revision) FROM entity_deletion_audit WHERE deletion_id = ?", h.ID)
-	l.appendEvent(tx, &Record{ID: h.ID, EntityType: h.EntityType, Revision: last + 1}, "", event, reason)
+	l.appendEvent(tx, &Record{ID: h.ID, EntityType: h.EntityType, State: state, Revision: last + 1}, "", event, reason)
 	l.reviseHolds(tx)
 	return err
 }
@@ -182,7 +173,7 @@ func (l *Ledger) UnholdNamespace(ctx context.Context, typed, reason string) (cha
 		}
 		for _, h := range change.Holds {
 			tx.Exec("DELETE FROM namespace_hold WHERE hold_id = ?", h.ID)
-			if err := l.recordHold(tx, &h, EventNamespaceUnheld, reason); err != nil {
+			if err := l.recordHold(tx, &h, EventNamespaceUnheld, HoldEnded, reason); err != nil {
 				return err
 			}
 			l.queue.Unpark(tx, string(h.ID))

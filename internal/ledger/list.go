@@ -19,6 +19,8 @@ type Filter struct {
 	// Namespace, written with dots, picks the namespace itself and all that is in it or nested in it.
 	Namespace string
 	Name      string
+	// Typed says that a person gave those two, who may have added spaces or quotes, or capitals to an account.
+	Typed bool
 	// Search is part of the dotted path, in any case.
 	Search    string
 	DeletedBy string
@@ -56,7 +58,7 @@ func (f Filter) where() (w where) {
 
 // List returns a page of deletions, newest first, and the token of the next page.
 func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next string, err error) {
-	records, next, err = page(l.db.Read(ctx), f.Page, f.where(), "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
+	records, next, err = page(l.db.Read(ctx), f.Page, l.where(f), "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
 		selectRecords+"%s ORDER BY deletion_id DESC")
 	if err == nil {
 		err = l.showHolds(l.db.Read(ctx), records)
@@ -66,7 +68,7 @@ func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next str
 
 // Count returns how many deletions f picks, on all pages.
 func (l *Ledger) Count(ctx context.Context, f Filter) (int64, error) {
-	w := f.where()
+	w := l.where(f)
 	return sqldb.Value[int64](l.db.Read(ctx), "SELECT COUNT(*) FROM entity_deletion"+w.String(), w.args...)
 }
 
@@ -110,7 +112,7 @@ func (l *Ledger) Resolve(ctx context.Context, typed string, entityTypes []string
 		if f.Name == "" {
 			continue
 		}
-		f.Size, f.EntityTypes = 10, entityTypes
+		f.Size, f.EntityTypes, f.Typed = 10, entityTypes, true
 		records, _, err := l.List(ctx, f)
 		if err != nil {
 			return "", err

@@ -122,11 +122,11 @@ func (l *Ledger) markFailing(r sqldb.Reader, entityType string) (bool, error) {
 
 // problems is the [problem.Watch] of the mark.
 func (m *markKeeper) problems(ctx context.Context) ([]problem.Notice, error) {
-	notices, err := sqldb.All(m.ledger.db.Read(ctx), func(n *problem.Notice) []any { return []any{&n.Since, &n.Message} },
-		"SELECT failing_since, write_error FROM ledger_mark WHERE store = ? AND failing_since IS NOT NULL", m.Name)
-	for i, n := range notices {
-		notices[i].Message = fmt.Sprintf("Reprieve cannot write its mark in the %s, the counter by which it would notice an old copy of its database (%s). "+
-			"Until it can, restores are refused and purges wait past their deadlines. An admin can still free space with reprieve purge", m.Name, n.Message)
+	notices, err := sqldb.All(m.ledger.db.Read(ctx), func(n *problem.Notice) []any { return []any{&n.Since} },
+		"SELECT failing_since FROM ledger_mark WHERE store = ? AND failing_since IS NOT NULL", m.Name)
+	for i := range notices {
+		notices[i].Message = fmt.Sprintf("Reprieve cannot write its mark in the %s, the counter by which it would notice an old copy of its database: see whether it is full or read-only; the log has the error. "+
+			"Until it can, restores are refused and purges wait past their deadlines. An admin can still free space with reprieve purge", m.Name)
 	}
 	return notices, err
 }

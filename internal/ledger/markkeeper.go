@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -167,14 +166,14 @@ func (m *markKeeper) write(ctx context.Context, s markStatus, next mark) error {
 	}
 	if err := m.WriteMark(ctx, raw); err != nil {
 		if s.failingSince.IsZero() && !errors.Is(ctx.Err(), context.Canceled) {
-			_ = m.set(ctx, "failing_since = ?, write_error = ?", m.ledger.now(), queue.Describe(err)) // else the next try does, in a second
+			_ = m.set(ctx, "failing_since = ?", m.ledger.now()) // else the next try does, in a second
 		}
 		return fmt.Errorf("writing the ledger's mark in the %s: %w", m.Name, err)
 	}
 	if s.written && s.failingSince.IsZero() {
 		return nil
 	}
-	return m.set(ctx, "written = 1, failing_since = NULL, write_error = NULL")
+	return m.set(ctx, "written = 1, failing_since = NULL")
 }
 
 func (m *markKeeper) set(ctx context.Context, columns string, values ...any) error {

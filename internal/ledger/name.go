@@ -41,7 +41,7 @@ func HolderOf(r sqldb.Reader, key string) (Holder, bool, error) {
 func (l *Ledger) CheckHolder(r sqldb.Reader, h Holder, p Path) error {
 	if t := l.types[h.EntityType]; t != nil && h.DeletionID != "" {
 		rules, err := l.Policy(r)
-		if err != nil || t.terms(rules, p).Names == policy.Yield {
+		if err != nil || l.Terms(rules, t.Name, p).Names == policy.Yield {
 			return err
 		}
 	}

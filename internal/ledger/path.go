@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
@@ -62,15 +63,7 @@ func ParseLevels(typed string) ([]string, error) {
 }
 
 // FormatLevels writes a name as [ParseLevels] reads it.
-func FormatLevels(levels []string) string {
-	written := slices.Clone(levels)
-	for i, level := range levels {
-		if strings.ContainsAny(level, `."`) || level != strings.TrimSpace(level) {
-			written[i] = `"` + strings.ReplaceAll(level, `"`, `""`) + `"`
-		}
-	}
-	return strings.Join(written, ".")
-}
+func FormatLevels(levels []string) string { return policy.JoinLevels(levels) }
 
 // NameKey returns the key under which a path is held among the names of a scope.
 func NameKey(scope string, p Path) string { return hash(append([]string{scope}, p.Levels()...)...) }

@@ -18,7 +18,7 @@ func TestWhatReliesOnAnUnwritableMarkWaitsOrIsRefused(t *testing.T) {
 	t.Parallel()
 	s := serve(t, testtable.InBucket(t, testserver.Bucket(t)), "")
 	s.program.CLI("policy", "set", "--name", "overdue", "--retention", "0")
-	s.create("t")
+	dropped := s.create("t")
 	for _, name := range []string{"held", "unwanted", "overdue"} {
 		s.create(name)
 	}
@@ -27,6 +27,7 @@ func TestWhatReliesOnAnUnwritableMarkWaitsOrIsRefused(t *testing.T) {
 
 	s.admit(func(r *http.Request) bool { return r.Method != http.MethodPut })
 	s.refuses("cannot record the change", "restore", id)
+	assert.Equal(s, http.StatusServiceUnavailable, s.tryRegister("twin", dropped.MetadataFile).Status)
 	s.refuses("the hold is in force", "hold", held, "--reason", "audit")
 	assert.EqualValues(s, "audit", s.record(held).HoldReason)
 	assert.Contains(s, s.program.CLI("status"), "cannot write its mark in the warehouse")
@@ -62,7 +63,7 @@ func TestAChangeReachesTheMarkThoughItsReplicaDies(t *testing.T) {
 		},
 	} {
 		change(r.another())
-		before := counter()
+		before := counter() // which a register has advanced once, before it committed
 		r.work()
 		r.work()
 		assert.Equal(r, before+1, counter(), name)

@@ -63,11 +63,11 @@ func TestPurgeFilesAlways(t *testing.T) {
 	})
 }
 
-// The rule is the one in docs/purge.md.
+// The rule is the one in docs/policy.md.
 func TestTheRecipeForDbt(t *testing.T) {
 	t.Parallel()
 	s := serve(t, testtable.Local(t), "")
-	s.program.CLI("policy", "set", "--name", "*__dbt_*", "--names", "yield", "--retention", "1h", "--purge-files", "always")
+	s.program.CLI("policy", "set", "--name", "*__dbt_*", "--names", "yield", "--retention", "1h", "--purge-files", "always", "--renamed-retention", "waive")
 	rename := func(from, to string) {
 		s.expect(http.StatusNoContent, http.MethodPost, "/v1/tables/rename",
 			`{"source": {"namespace": ["db"], "name": "`+from+`"}, "destination": {"namespace": ["db"], "name": "`+to+`"}}`)

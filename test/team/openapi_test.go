@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
@@ -109,6 +111,7 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.call(200, "POST /namespaces/sales/tables/orders/adopt", "")
 	c.call(200, "PUT /policy/rules", `{"namespace": "sales", "name": "*", "entity_type": "table", "retention": "36h", "purge_files": "requested"}`)
 	c.call(200, "GET /policy", "")
+	c.call(200, "GET /policy/terms?namespace=sales&name=orders", "")
 	c.call(200, "DELETE /policy/rules?namespace=sales&entity_type=table", "")
 
 	first := "/deletions/" + c.Drop(servertest.TableRoute("sales", "orders"))
@@ -136,6 +139,11 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.Await(second, ledger.Purged)
 	c.call(410, "POST /deletions/"+second+"/restore", "")
 	c.call(200, "GET /check", "")
+	c.call(200, "GET /check?storage=true", "")
+	c.CreateTable("sales", "behind")
+	file := strings.TrimPrefix(servertest.Decode[catalog.Entry](t, c.call(200, "GET /namespaces/sales/tables/behind", "")).MetadataFile, "file://")
+	require.NoError(t, os.Link(file, strings.Replace(file, "/00000-", "/00001-", 1)))
+	assert.Contains(t, c.call(200, "POST /reconcile", `{"dry_run": true, "only": []}`), "newer_version")
 	c.call(202, "POST /deletions/"+second+"/purge", `{"files": true}`)
 	c.call(200, "GET /deletions?state=PURGED&state=RESTORED&entity_type=table&namespace=sales&name=orders&search=ORD&deleted_by=ops&since=1h&until=2126-01-01", "")
 	c.call(200, "GET /deletions?page_size=1", "")

@@ -44,6 +44,7 @@ var needs = map[web.Role]string{
 		GET /api/v1/whoami
 		GET /api/v1/status
 		GET /api/v1/policy
+		GET /api/v1/policy/terms
 		GET /api/v1/events
 		GET /api/v1/holds
 		GET /api/v1/deletions
@@ -91,6 +92,7 @@ var needs = map[web.Role]string{
 		POST /api/v1/pause
 		POST /api/v1/resume
 		GET /api/v1/check
+		POST /api/v1/reconcile
 		GET /api/v1/dead-letters
 		POST /api/v1/dead-letters/retry
 		PUT /api/v1/policy/rules

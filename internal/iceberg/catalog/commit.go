@@ -168,20 +168,16 @@ func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit
 	if p.base.Document != nil && slices.Equal(spelledFolders(p.doc), spelledFolders(p.base.Document)) {
 		return p, nil
 	}
+	if p.base.Document != nil {
+		p.claims, err = c.claimNewFolders(ctx, p.id, p.doc)
+		return p, err
+	}
 	folders, err := c.folders(p.doc)
 	if err != nil {
 		return nil, err
 	}
-	if p.base.Document == nil {
-		if p.staged, err = c.resumeStaged(ctx, p.doc, folders); err != nil {
-			return nil, err
-		}
-	} else {
-		had, err := c.foldersOf(c.db.Read(ctx), p.id)
-		if err != nil {
-			return nil, err
-		}
-		folders = uncovered(folders, had)
+	if p.staged, err = c.resumeStaged(ctx, p.doc, folders); err != nil {
+		return nil, err
 	}
 	p.claims, err = c.beginClaim(ctx, folders)
 	return p, err
@@ -209,4 +205,17 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 	}
 	tx.After(func() { c.documents.Put(p.id, p.MetadataFile, p.doc) })
 	return nil
+}
+
+// claimNewFolders claims the locations of a document that its table has not had.
+func (c *Catalog) claimNewFolders(ctx context.Context, tableID string, doc *metadata.Document) (pendingClaims, error) {
+	folders, err := c.folders(doc)
+	if err != nil {
+		return pendingClaims{}, err
+	}
+	had, err := c.foldersOf(c.db.Read(ctx), tableID)
+	if err != nil {
+		return pendingClaims{}, err
+	}
+	return c.beginClaim(ctx, uncovered(folders, had))
 }

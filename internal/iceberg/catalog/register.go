@@ -31,6 +31,10 @@ func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Pat
 		if err != nil {
 			return Table{}, refuseName(string(kind), err)
 		}
+		// A database from a backup would have forgotten that this table uses the files.
+		if err := c.ledger.AdvanceMark(ctx, string(kind)); err != nil {
+			return Table{}, err
+		}
 		nc.MetadataFile, nc.Registered = metadataFile, true
 		if err := c.claimRegistered(ctx, nc); err != nil {
 			return Table{}, err

@@ -31,7 +31,7 @@ func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledge
 			if err := c.ledger.MayMove(tx, string(kind), from, to); err != nil {
 				return err
 			}
-			floor, err := c.floorAfterMove(tx, &t)
+			floor, err := c.floorAfterMove(tx, &t, to)
 			if err != nil {
 				return err
 			}
@@ -49,12 +49,15 @@ func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledge
 	return err
 }
 
-// floorAfterMove returns the least retention of a table that leaves its name.
-// Policy goes by names, and a writer must not shorten a retention by changing one.
-func (c *Catalog) floorAfterMove(tx *sqldb.Tx, t *row) (time.Duration, error) {
+// floorAfterMove returns the least retention of a table that takes another name. Policy goes
+// by names, and a writer must not shorten a retention by changing one, unless a rule lets them.
+func (c *Catalog) floorAfterMove(tx *sqldb.Tx, t *row, to ledger.Path) (time.Duration, error) {
 	if !ledger.CallerOf(tx.Context()).Restricted {
 		return 0, nil
 	}
-	terms, err := c.terms(tx, t)
-	return max(t.floor, time.Duration(terms.Retention)), err
+	p, err := c.ledger.PolicyAt(tx, t.policyRevision)
+	if err != nil || c.ledger.Terms(p, string(t.kind), to).Settings[RenamedRetention] == Waive {
+		return 0, err
+	}
+	return max(t.floor, time.Duration(c.ledger.Terms(p, string(t.kind), t.path).Retention)), nil
 }

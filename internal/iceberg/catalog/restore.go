@@ -69,7 +69,7 @@ func (c tableTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreReq
 		return p, err
 	}
 	t.path = r.Path
-	floor, err := c.floorAfterMove(tx, &t)
+	floor, err := c.floorAfterMove(tx, &t, p)
 	tx.ExecOne(sqldb.ErrStale, "UPDATE table_meta SET namespace_id = ?, name = ?, name_key = ?, retention_floor = ? WHERE table_id = ? AND deletion_id = ?",
 		n.id, p.Name, tableKey(p), floor, r.EntityID, r.ID)
 	return p, err

@@ -28,6 +28,5 @@ CREATE TABLE ledger_change (
     PRIMARY KEY (store, change_id)
 ){{.Options}};
 
--- Since when, and why, the mark cannot be written.
+-- Since when the mark cannot be written.
 ALTER TABLE ledger_mark ADD COLUMN failing_since BIGINT;
-ALTER TABLE ledger_mark ADD COLUMN write_error {{.Text}};

@@ -34,11 +34,11 @@ func TestMostSpecificRuleWins(t *testing.T) {
 			"Sales.orders": 336, "salesforce.orders": 336, "a+b.t🙂": 5, "aab.t1": 336, "a+b.t12": 336,
 		} {
 			levels := strings.Split(path, ".")
-			terms := p.For("table", levels[:len(levels)-1], levels[len(levels)-1])
+			terms := p.For(policy.Entity{Type: "table", Namespace: levels[:len(levels)-1], Name: levels[len(levels)-1]})
 			assert.Equal(t, hours, time.Duration(terms.Retention).Hours(), path)
 			assert.Equal(t, path[0] == 's', terms.Names == policy.Yield, "a rule leaves the terms that it does not set: %s", path)
 		}
-		assert.EqualValues(t, 4*time.Hour, p.For("view", []string{"sales"}, "orders").Retention)
+		assert.EqualValues(t, 4*time.Hour, p.For(policy.Entity{Type: "view", Namespace: []string{"sales"}, Name: "orders"}).Retention)
 	}
 }
 

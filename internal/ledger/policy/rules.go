@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,26 +17,15 @@ const (
 	maxPattern = 1024
 )
 
-// A Selector picks entities. In its patterns * is any text and ? one character.
-type Selector struct {
-	// Namespace matches a namespace, written with dots, and all that is nested in it.
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	// EntityType is empty for every type.
-	EntityType string `json:"entity_type,omitempty"`
-}
-
-// Normal returns the one spelling of s.
-func (s Selector) Normal() Selector {
-	return Selector{cmp.Or(s.Namespace, "*"), cmp.Or(s.Name, "*"), strings.ToLower(strings.TrimSpace(s.EntityType))}
-}
-
 // A Rule overrides the terms that it sets.
 type Rule struct {
 	Selector
 	Retention *timeparse.Duration `json:"retention,omitempty"`
 	Names     Names               `json:"names,omitempty"`
 	Settings  Settings            `json:"-"` // beside the others in JSON
+	// verbatim says that the first release stored the rule. It keeps the scope
+	// that it had then, when quotes and the case of an address counted as typed.
+	verbatim bool
 }
 
 type plainRule Rule
@@ -56,10 +44,8 @@ type Policy struct {
 	Defaults Terms `json:"defaults"`
 	// Rules go from the least specific to the most, so a later one wins.
 	Rules    []Rule `json:"rules"`
-	patterns []patterns
+	matchers []Matcher
 }
-
-type patterns struct{ namespace, name *regexp.Regexp }
 
 // New checks and orders rules.
 func New(defaults Terms, rules []Rule) (*Policy, error) {
@@ -73,7 +59,7 @@ func New(defaults Terms, rules []Rule) (*Policy, error) {
 			cmp.Compare(a.EntityType, b.EntityType), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 	})
 	for _, r := range p.Rules {
-		if r.Retention == nil && r.Names == "" && len(r.Settings) == 0 {
+		if len(r.Values()) == 0 {
 			terms := append([]string{"retention", "names"}, slices.Sorted(maps.Keys(defaults.Settings))...)
 			return nil, problem.Invalid.Errorf("a rule must set one of %s", strings.Join(terms, ", "))
 		}
@@ -82,35 +68,16 @@ func New(defaults Terms, rules []Rule) (*Policy, error) {
 				return nil, problem.Invalid.Errorf("a pattern is UTF-8 text of up to %d bytes, without control characters", maxPattern)
 			}
 		}
-		p.patterns = append(p.patterns, patterns{compile(r.Namespace), compile(r.Name)})
+		p.matchers = append(p.matchers, r.Matcher())
 	}
 	return p, nil
 }
 
-func literals(pattern string) int {
-	return utf8.RuneCountInString(pattern) - strings.Count(pattern, "*") - strings.Count(pattern, "?")
-}
-
-func compile(pattern string) *regexp.Regexp {
-	var expr strings.Builder
-	for _, r := range pattern {
-		switch r {
-		case '*':
-			expr.WriteString(".*")
-		case '?':
-			expr.WriteString(".")
-		default:
-			expr.WriteString(regexp.QuoteMeta(string(r)))
-		}
-	}
-	return regexp.MustCompile("^(?s:" + expr.String() + ")$")
-}
-
 // For returns an entity's terms.
-func (p *Policy) For(entityType string, namespace []string, name string) Terms {
+func (p *Policy) For(e Entity) Terms {
 	terms := p.Defaults
 	for i, r := range p.Rules {
-		if (r.EntityType != "" && r.EntityType != entityType) || !p.patterns[i].match(namespace, name) {
+		if !p.matchers[i].Match(e) {
 			continue
 		}
 		if r.Retention != nil {
@@ -122,14 +89,50 @@ func (p *Policy) For(entityType string, namespace []string, name string) Terms {
 	return terms
 }
 
-func (p patterns) match(namespace []string, name string) bool {
-	if !p.name.MatchString(name) {
-		return false
-	}
-	for depth := range len(namespace) + 1 {
-		if p.namespace.MatchString(strings.Join(namespace[:depth], ".")) {
-			return true
+// Explain is [Policy.For], with the rule behind each term that is not a default.
+func (p *Policy) Explain(e Entity) (Terms, map[string]Rule) {
+	behind := map[string]Rule{}
+	for i, r := range p.Rules {
+		if !p.matchers[i].Match(e) {
+			continue
+		}
+		for term := range r.Values() {
+			behind[term] = r
 		}
 	}
-	return false
+	return p.For(e), behind
+}
+
+// Values returns the terms that the rule sets, by their names in JSON.
+func (r Rule) Values() Settings {
+	values := Settings{}
+	if r.Retention != nil {
+		values["retention"] = r.Retention.String()
+	}
+	if r.Names != "" {
+		values["names"] = string(r.Names)
+	}
+	return values.With(r.Settings)
+}
+
+// syntax is the member that tells a stored rule from one of the first release.
+const syntax = "syntax"
+
+// ToStored returns rules as the database keeps them.
+func ToStored(rules []Rule) []Rule {
+	stored := slices.Clone(rules)
+	for i, r := range stored {
+		if !r.verbatim {
+			stored[i].Settings = r.Settings.With(Settings{syntax: "2"})
+		}
+	}
+	return stored
+}
+
+// FromStored undoes [ToStored], in place.
+func FromStored(rules []Rule) {
+	for i, r := range rules {
+		rules[i].verbatim = r.Settings[syntax] == ""
+		delete(r.Settings, syntax)
+	}
 }

@@ -43,12 +43,14 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "GET /api/v1/status", Role: web.Reader, Handle: noInput(a.status)},
 		{Pattern: "POST /api/v1/pause", Role: web.Admin, Handle: a.pause},
 		{Pattern: "POST /api/v1/resume", Role: web.Admin, Handle: noInput(a.resume)},
-		{Pattern: "GET /api/v1/check", Role: web.Admin, Handle: noInput(a.check)},
+		{Pattern: "GET /api/v1/check", Role: web.Admin, Handle: a.check},
+		{Pattern: "POST /api/v1/reconcile", Role: web.Admin, Handle: a.reconcile},
 		{Pattern: "GET /api/v1/dead-letters", Role: web.Admin, Handle: noInput(a.deadLetters)},
 		{Pattern: "POST /api/v1/dead-letters/retry", Role: web.Admin, Handle: noInput(a.retryAll)},
 		{Pattern: "GET /api/v1/openapi.yaml", Role: web.Anyone, Handle: describe},
 
 		{Pattern: "GET /api/v1/policy", Role: web.Reader, Handle: noInput(a.policy)},
+		{Pattern: "GET /api/v1/policy/terms", Role: web.Reader, Handle: a.explain},
 		{Pattern: "PUT /api/v1/policy/rules", Role: web.Admin, Handle: a.setRule},
 		{Pattern: "DELETE /api/v1/policy/rules", Role: web.Admin, Handle: a.removeRule},
 

@@ -57,7 +57,7 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 		EntityTypes: a.entityTypes(r.Context(), q),
 		Namespace:   strings.ReplaceAll(q.text("namespace"), levelSeparator, "."),
 		Name:        q.text("name"), Search: q.text("search"), DeletedBy: q.text("deleted_by"),
-		Page: q.page(),
+		Typed: true, Page: q.page(),
 	}
 	f.Since, f.Until = q.period(a.ledger.Now())
 	if err := q.done(); err != nil {

@@ -246,8 +246,20 @@ paths:
       summary: Audit the ledger against the rows, and change nothing
       tags: [operations]
       x-role: admin
+      parameters:
+        - {name: storage, in: query, schema: {type: boolean}, description: "Also list the warehouse, and look for the files of every live table."}
       responses:
         "200": {description: The findings, content: {application/json: {schema: {$ref: "#/components/schemas/Check"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/reconcile:
+    post:
+      operationId: reconcile
+      summary: Take the newer metadata files and the unknown tables that the warehouse has
+      tags: [operations]
+      x-role: admin
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ReconcileRequest"}}}}
+      responses:
+        "200": {description: What was found, content: {application/json: {schema: {$ref: "#/components/schemas/Reconciliation"}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/dead-letters:
     get:
@@ -287,6 +299,19 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Policy"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/policy/terms:
+    get:
+      operationId: explainTerms
+      summary: Show the terms of one name, and the rule behind each
+      tags: [policy]
+      x-role: reader
+      parameters:
+        - {name: namespace, in: query, required: true, schema: {type: string}, description: "With dots, or a mail user."}
+        - {name: name, in: query, schema: {type: string}, description: "Without it, the namespace or the user itself."}
+        - {name: entity_type, in: query, schema: {type: string}, description: "By default a table or a namespace, and mail if the namespace has an @."}
+      responses:
+        "200": {description: The terms, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/policy/rules:
     put:
       operationId: setRule
@@ -296,7 +321,7 @@ paths:
       x-role: admin
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Rule"}}}}
       responses:
-        "200": {$ref: "#/components/responses/Policy"}
+        "200": {description: "The policy, and what the rule does", content: {application/json: {schema: {$ref: "#/components/schemas/RuleReport"}}}}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: removeRule
@@ -659,9 +684,8 @@ components:
               prior_state: {type: string, nullable: true, enum: [DELETED, PURGING, RESTORED, PURGED, null]}
               new_state:
                 type: string
-                nullable: true
-                enum: [DELETED, PURGING, RESTORED, PURGED, null]
-                description: Null only for NAMESPACE_HELD and NAMESPACE_UNHELD, whose deletion_id is the id of the hold.
+                enum: [DELETED, PURGING, RESTORED, PURGED, HELD, UNHELD]
+                description: The last two are only for NAMESPACE_HELD and NAMESPACE_UNHELD, whose deletion_id is the id of the hold.
               actor: {type: string}
               request_id: {$ref: "#/components/schemas/OptionalText"}
               correlation_id: {$ref: "#/components/schemas/OptionalText"}
@@ -763,6 +787,31 @@ components:
             deletions: {$ref: "#/components/schemas/Count"}
             files: {$ref: "#/components/schemas/Count"}
             bytes: {$ref: "#/components/schemas/Count"}
+    ReconcileRequest:
+      type: object
+      properties:
+        dry_run: {type: boolean}
+        only: {type: array, items: {type: string}, description: "Take only these metadata files, such as those that a dry run showed."}
+    Reconciliation:
+      type: object
+      required: [dry_run, differences]
+      properties:
+        dry_run: {type: boolean}
+        differences:
+          type: array
+          items:
+            type: object
+            required: [found, entity_type, namespace, name, metadata_locations, written_at, outcome]
+            properties:
+              found: {type: string, enum: [newer_version, unknown_table]}
+              entity_type: {type: string}
+              namespace: {$ref: "#/components/schemas/Texts"}
+              name: {type: string, description: "For an unknown table, the name that it gets. Empty if its folder tells none."}
+              current_metadata_location: {type: string}
+              metadata_locations: {type: array, items: {type: string}, description: Several if they have one version.}
+              written_at: {$ref: "#/components/schemas/Time"}
+              outcome: {type: string, enum: [planned, taken, skipped, failed]}
+              note: {type: string}
     DeadLetters:
       type: object
       required: [dead_letters]
@@ -788,7 +837,7 @@ components:
     Policy:
       type: object
       required: [defaults, rules]
-      properties:
+      properties: &policy
         defaults:
           type: object
           required: [retention, names, purge_files, client_gc]
@@ -797,14 +846,34 @@ components:
             names: {type: string, enum: [reserve, yield]}
             purge_files: {type: string, enum: [requested, always]}
             client_gc: {type: string, enum: [allow, deny]}
+            renamed_retention: {type: string, enum: [keep, waive]}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}, description: A later one wins.}
     Rule:
       type: object
       properties:
-        namespace: {type: string, description: "A pattern, in which * is any text and ? one character."}
+        namespace: {type: string, description: "A pattern, in which * is any text and ? one character. Left out, it is *; empty, it is refused."}
         name: {type: string, description: A pattern.}
         entity_type: {type: string}
         <<: *terms
+    RuleReport:
+      type: object
+      required: [defaults, rules, rule, replaced, matches, warnings]
+      properties:
+        <<: *policy
+        rule: {$ref: "#/components/schemas/Rule"}
+        replaced: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+        matches: {type: object, additionalProperties: {$ref: "#/components/schemas/Count"}, description: "The live entities that it matches, by type."}
+        warnings: {$ref: "#/components/schemas/Texts"}
+    Explanation:
+      type: object
+      required: [entity_type, namespace, name, terms, rules]
+      properties:
+        entity_type: {type: string}
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string}
+        terms: {type: object, properties: *terms}
+        rules: {type: object, additionalProperties: {$ref: "#/components/schemas/Rule"}, description: "By term, where that is not the default."}
+        retention_floor: {$ref: "#/components/schemas/Duration"}
 
     Entry:
       type: object

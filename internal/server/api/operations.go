@@ -3,8 +3,8 @@ package api
 import (
 	"net/http"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
@@ -51,8 +51,27 @@ func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) check(w http.ResponseWriter, r *http.Request) error {
+	q := readQuery(r)
+	storage := q.flag("storage")
+	if err := q.done(); err != nil {
+		return err
+	}
 	report, err := a.ledger.Check(r.Context())
+	if err == nil && storage != nil && *storage {
+		var more []ledger.Finding
+		more, err = a.catalog.CheckStorage(r.Context())
+		report.Findings = append(report.Findings, more...)
+	}
 	return answer(w, report, err)
+}
+
+func (a *api) reconcile(w http.ResponseWriter, r *http.Request) error {
+	req, err := web.Options[catalog.ReconcileRequest](r)
+	if err != nil {
+		return err
+	}
+	done, err := a.catalog.Reconcile(r.Context(), req)
+	return answer(w, done, err)
 }
 
 func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
@@ -63,28 +82,4 @@ func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
 func (a *api) retryAll(w http.ResponseWriter, r *http.Request) error {
 	ids, err := a.ledger.RetryAll(r.Context())
 	return answer(w, Retried{ids}, err)
-}
-
-func (a *api) policy(w http.ResponseWriter, r *http.Request) error {
-	p, err := a.ledger.CurrentPolicy(r.Context())
-	return answer(w, p, err)
-}
-
-func (a *api) setRule(w http.ResponseWriter, r *http.Request) error {
-	rule, err := web.Options[policy.Rule](r)
-	if err != nil {
-		return err
-	}
-	p, err := a.ledger.SetRule(r.Context(), rule)
-	return answer(w, p, err)
-}
-
-func (a *api) removeRule(w http.ResponseWriter, r *http.Request) error {
-	q := readQuery(r)
-	s := policy.Selector{Namespace: q.text("namespace"), Name: q.text("name"), EntityType: q.text("entity_type")}
-	if err := q.done(); err != nil {
-		return err
-	}
-	p, err := a.ledger.RemoveRule(r.Context(), s)
-	return answer(w, p, err)
 }

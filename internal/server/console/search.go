@@ -64,7 +64,7 @@ func (c *console) filter(ctx context.Context, s search) (f ledger.Filter, err er
 	}
 	f = ledger.Filter{
 		EntityTypes: api.VisibleTypes(ctx, strings.Fields(strings.ToLower(s.Get("entity_type")))),
-		Search:      s.Get("search"), Namespace: s.Get("namespace"), DeletedBy: s.Get("deleted_by"),
+		Search:      s.Get("search"), Namespace: s.Get("namespace"), DeletedBy: s.Get("deleted_by"), Typed: true,
 	}
 	if text := s.Get("since"); text != "" {
 		f.Since, err = timeparse.ParsePast(text, c.Ledger.Now())

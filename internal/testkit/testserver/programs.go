@@ -44,6 +44,12 @@ func Python(t testing.TB) string {
 	return file(t, "PYTHON")
 }
 
+// Dbt returns dbt's executable, which has the DuckDB adapter.
+func Dbt(t testing.TB) string {
+	t.Helper()
+	return file(t, "DBT")
+}
+
 // SparkJar returns Iceberg's runtime jar for Python's Spark.
 func SparkJar(t testing.TB) string {
 	t.Helper()

@@ -2,15 +2,17 @@
 # Fetches a client that the tests drive, and prints its path.
 #
 #   fetch.sh python      a Python with PyIceberg, DuckDB and PySpark
+#   fetch.sh dbt         dbt with its DuckDB adapter, apart because it needs older libraries
 #   fetch.sh spark-jar   Iceberg's runtime for that Spark
 #   fetch.sh chromium    the browser on PATH, or else, as root, Debian's package
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 source "$here/../cache.sh"
 
+# install_python REQUIREMENTS FOLDER
 install_python() {
-  need python3 "install Python 3.11 or later" && python3 -m venv "$1" &&
-    "$1/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$here/requirements.txt"
+  need python3 "install Python 3.11 or later" && python3 -m venv "$2" &&
+    "$2/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$here/$1"
 }
 
 find_chromium() {
@@ -23,8 +25,12 @@ install_chromium() {
 
 case ${1:-} in
 python)
-  folder=$(cached "python-$(digest "$here" requirements.txt)" install_python)
+  folder=$(cached "python-$(digest "$here" requirements.txt)" install_python requirements.txt)
   echo "$folder/bin/python"
+  ;;
+dbt)
+  folder=$(cached "dbt-$(digest "$here" dbt-requirements.txt)" install_python dbt-requirements.txt)
+  echo "$folder/bin/dbt"
   ;;
 spark-jar)
   need_java
@@ -39,7 +45,7 @@ chromium)
   find_chromium
   ;;
 *)
-  echo "usage: fetch.sh python | spark-jar | chromium" >&2
+  echo "usage: fetch.sh python | dbt | spark-jar | chromium" >&2
   exit 2
   ;;
 esac

@@ -1,0 +1,134 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/storage"
+)
+
+// commitTime is how long a change that has written its metadata file is given to reach the
+// database. Until then its file looks just like that of a commit that the database has lost.
+const commitTime = 3 * time.Second
+
+// A ReconcileRequest says what to take from storage.
+type ReconcileRequest struct {
+	DryRun bool `json:"dry_run,omitempty"`
+	// Only, unless it is nil, lists the metadata files that may be taken: those that a person was shown.
+	Only []storage.Location `json:"only,omitzero"`
+}
+
+// A Reconciliation is what storage had that the database did not, and what became of each.
+type Reconciliation struct {
+	DryRun      bool         `json:"dry_run"`
+	Differences []Difference `json:"differences"`
+}
+
+// Reconcile finds newer metadata files and unknown tables in storage, and takes those that
+// need no guess. Each is taken alone, so calling it again finishes the work. It removes nothing.
+func (c *Catalog) Reconcile(ctx context.Context, req ReconcileRequest) (done Reconciliation, err error) {
+	s, err := c.survey(ctx)
+	if err != nil {
+		return done, err
+	}
+	settled := time.After(commitTime)
+	done.DryRun = req.DryRun
+	if done.Differences, err = s.differences(ctx); err != nil || req.DryRun || len(done.Differences) == 0 {
+		return done, err
+	}
+	select {
+	case <-settled:
+	case <-ctx.Done():
+		return done, ctx.Err()
+	}
+	for i := range done.Differences {
+		switch d := &done.Differences[i]; {
+		case d.Outcome != Planned:
+		case req.Only != nil && !slices.Contains(req.Only, d.Files[0]):
+			d.skip("it was not among those that were shown: reconcile again")
+		default:
+			if err := c.take(ctx, d); err != nil {
+				d.Outcome, d.Note = Failed, err.Error()
+				continue
+			}
+			d.Outcome = Taken
+			c.log.InfoContext(ctx, "table reconciled", "actor", ledger.CallerOf(ctx).Actor, "table", d.Dotted(), "metadata_file", d.Files[0])
+		}
+	}
+	return done, nil
+}
+
+var errChangedMeanwhile = problem.Conflict.Errorf("the table has changed meanwhile: reconcile again")
+
+func (c *Catalog) take(ctx context.Context, d *Difference) error {
+	unlock, err := c.commitLocks.lock(ctx, []Commit{{Path: d.Path}})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if d.Found == NewerVersion {
+		return c.takeVersion(ctx, d.table.row, d.Files[0])
+	}
+	r := c.db.Read(ctx)
+	if id, err := sqldb.Value[string](r, "SELECT table_id FROM table_meta WHERE table_uuid = ? LIMIT 1", d.uuid); err != nil {
+		return err
+	} else if id != "" {
+		return errChangedMeanwhile
+	}
+	if _, err = findNamespace(r, d.Namespace); errors.Is(err, ErrNoNamespace) {
+		err = c.CreateNamespace(ctx, d.Namespace, nil)
+	}
+	if err == nil {
+		_, err = c.Register(ctx, metadata.Kind(d.EntityType), d.Path, string(d.Files[0]), false)
+	}
+	return err
+}
+
+// takeVersion is a commit whose metadata file is written already.
+func (c *Catalog) takeVersion(ctx context.Context, t row, file storage.Location) (err error) {
+	p := &prepared{newTable: &newTable{row: t}, base: Table{MetadataFile: t.MetadataFile}, written: true}
+	p.MetadataFile = string(file)
+	if p.doc, err = c.readDocument(ctx, t.kind, p.MetadataFile); err != nil {
+		return err
+	}
+	if p.base.Document, err = c.parse(ctx, c.canonical(t.MetadataFile)); err != nil {
+		return err
+	}
+	baseLost := p.base.Document == nil // a later commit has trimmed it
+	if baseLost {
+		p.base.Document = p.doc
+	}
+	change, err := c.indexChange(t.id, p.MetadataFile, p.doc, p.doc)
+	if err != nil {
+		return err
+	}
+	change.Whole = true // the index has seen none of the commits between
+	if p.claims, err = c.claimNewFolders(ctx, t.id, p.doc); err != nil {
+		return err
+	}
+	err = c.index.Update(ctx, []fileindex.Change{change}, func(tx *sqldb.Tx) error {
+		if err := c.apply(tx, p); err != nil {
+			return err
+		}
+		if baseLost {
+			tx.Exec("DELETE FROM table_column WHERE table_id = ?", t.id)
+			insertColumns(tx, t.id, p.doc.Columns())
+		}
+		c.ledger.Changed(tx)
+		return nil
+	})
+	if err != nil {
+		c.cancelClaim(ctx, p.claims)
+	}
+	if errors.Is(err, errOvertaken) {
+		return errChangedMeanwhile
+	}
+	return err
+}
