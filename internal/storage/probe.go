@@ -71,3 +71,6 @@ func Symptom(err error) string {
 	}
 	return "cannot be read"
 }
+
+// Denied reports whether err says that the server lacks a permission, which no retry changes.
+func Denied(err error) bool { return errors.Is(err, fs.ErrPermission) || hasCode(err, "AccessDenied") }

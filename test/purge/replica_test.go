@@ -32,6 +32,7 @@ type replica struct {
 	*lake
 	db      *sqldb.DB
 	ledger  *ledger.Ledger
+	catalog *catalog.Catalog
 	ahead   *atomic.Int64 // how far the replicas' clock has been put forward
 	through atomic.Pointer[storage.Interceptor]
 }
@@ -72,6 +73,7 @@ func (r *replica) another() *replica {
 		}
 		return do()
 	}), log)
+	o.catalog = c
 	served := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(o.ledger, c))))
 	r.Cleanup(served.Close)
 	o.lake = &lake{T: r.T, uri: served.URL, files: r.files}

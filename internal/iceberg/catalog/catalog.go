@@ -65,7 +65,7 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 		documents: cache.New(cachedBytes, func(d *metadata.Document) int { return len(d.Bytes()) }),
 		lookups:   lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
 	}
-	c.index = fileindex.New(db, l, files, c.pace, c.versionsOf)
+	c.index = fileindex.New(db, l, files, c.pace, indexedTables{c})
 	store := &ledger.Store{
 		Name:      "warehouse",
 		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },
@@ -95,6 +95,9 @@ func (c *Catalog) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { c.index.Run(ctx) })
+	if err := c.includeStrays(ctx); err != nil && ctx.Err() == nil {
+		c.log.WarnContext(ctx, "cannot look for tables that the file index lacks", "error", err)
+	}
 	tick := time.NewTicker(time.Minute)
 	defer tick.Stop()
 	for {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -106,8 +107,8 @@ func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []C
 				return Table{}, err
 			}
 			change, err := c.indexChange(p.id, p.MetadataFile, p.doc, p.base.Document)
-			if err == nil && (change.New || p.claims.overPurged) {
-				err = c.refusePurgedSince(ctx, change, p.staged.at)
+			if change.New { // Without a record of the staging, any purge may have come since.
+				change.Since = cmp.Or(p.staged.at, time.UnixMicro(1))
 			}
 			if err != nil {
 				return Table{}, err

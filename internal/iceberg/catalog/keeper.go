@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -62,17 +61,6 @@ func (c *Catalog) standingOf(r sqldb.Reader, tableID string) (s standing, err er
 		return s, err
 	}
 	return s, nil
-}
-
-// versionsOf tells the file index which metadata files of a table count.
-func (c *Catalog) versionsOf(ctx context.Context, tableID string) (v fileindex.Versions, err error) {
-	s, err := c.standingOf(c.db.Read(ctx), tableID)
-	if s.metadataFile != "" {
-		v.MetadataFiles = []string{s.metadataFile}
-	}
-	// Another catalog may use an unregistered table, and have removed the metadata file that it left with.
-	v.Abandoned = s.state() != claimUsed && s.state() != claimUnregistered
-	return v, err
 }
 
 // keepers decides, for one purge, which other tables keep files from it (G8: shared data survives).
@@ -180,18 +168,18 @@ func (k *keepers) succeed(tx *sqldb.Tx) {
 	}
 }
 
-// unreadableTables lists the live and restorable tables whose files are not all known.
+// unreadableTables lists the tables whose files are not all known.
 func (c *Catalog) unreadableTables(ctx context.Context) (all []ledger.Finding, err error) {
 	r := c.db.Read(ctx)
 	unreadable, err := c.index.Unreadables(r)
 	for _, u := range unreadable {
-		t, err := tableByID(r, u.TableID)
-		if errors.Is(err, sqldb.ErrStale) {
-			continue
-		} else if err != nil {
+		s, err := c.standingOf(r, u.TableID)
+		if err != nil {
 			return nil, err
+		} else if s.state() == claimPurged || s.succeeded {
+			continue
 		}
-		all = append(all, ledger.Finding{Problem: u.Cause + "; until it can be read, no purge removes a file from this table's locations", Subject: t.path.Dotted()})
+		all = append(all, ledger.Finding{Problem: u.Cause + "; until it can be read, no purge removes a file from this table's locations", Subject: s.name})
 	}
 	return all, err
 }

@@ -62,7 +62,7 @@ func (c *Catalog) folders(doc *metadata.Document) ([]folder, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !covered(all, l) {
+		if !among(all, l) {
 			all = append(all, folder{tablefiles.Folder{Location: l}, i > 0})
 		}
 	}
@@ -93,9 +93,14 @@ func covered(folders []folder, l storage.Location) bool {
 	return slices.ContainsFunc(folders, func(f folder) bool { return f.Location.Contains(l) })
 }
 
-// uncovered returns the wanted folders that lie in none that a table has had.
+func among(folders []folder, l storage.Location) bool {
+	return slices.ContainsFunc(folders, func(f folder) bool { return f.Location == l })
+}
+
+// uncovered returns the wanted folders that a table has not had. One inside
+// those needs a claim too: another table's folder may lie in between.
 func uncovered(wanted, had []folder) []folder {
-	return slices.DeleteFunc(slices.Clone(wanted), func(f folder) bool { return covered(had, f.Location) })
+	return slices.DeleteFunc(slices.Clone(wanted), func(f folder) bool { return among(had, f.Location) })
 }
 
 func metadataDir(doc *metadata.Document) string {

@@ -53,8 +53,11 @@ func (c tableData) Ready(ctx context.Context, r ledger.Record) error {
 	}
 	for _, f := range p.folders {
 		if !c.files.Covers(f.Location) {
-			return ledger.ErrNotReady.Errorf("%s has files in %s, which is outside the warehouse and every --allow-location: "+
-				"start the server with that flag, or leave the files with purge %s --files=false", r.Dotted(), f.Location, r.ID)
+			advice := "start the server with that flag"
+			if r.State == ledger.Deleted {
+				advice += ", or leave the files with: reprieve purge " + string(r.ID) + " --files=false"
+			}
+			return ledger.ErrNotReady.Errorf("%s has files in %s, which is outside the warehouse and every --allow-location: %s", r.Dotted(), f.Location, advice)
 		}
 	}
 	return nil
@@ -193,7 +196,7 @@ func (p *purge) begin(ctx context.Context, job *ledger.Job) error {
 	}
 	err = p.db.Update(ctx, func(tx *sqldb.Tx) error {
 		var folders []fileindex.Folder
-		for _, f := range p.folders {
+		for _, f := range p.outerFolders() {
 			folders = append(folders, fileindex.Folder{Location: f.Location, Base: !f.dataPath})
 		}
 		p.index.BeginPurge(tx, p.tableID, folders)

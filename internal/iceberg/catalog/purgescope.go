@@ -25,6 +25,13 @@ func (p *purge) rivals(r sqldb.Reader) (all []claim, err error) {
 	return slices.DeleteFunc(all, func(cl claim) bool { return cl.state == claimPurged || cl.state == claimTrimming }), nil
 }
 
+// outerFolders leaves out the data paths that lie in one of the table's base locations.
+func (p *purge) outerFolders() []folder {
+	return slices.DeleteFunc(slices.Clone(p.folders), func(f folder) bool {
+		return f.dataPath && slices.ContainsFunc(p.folders, func(base folder) bool { return !base.dataPath && base.Location.Contains(f.Location) })
+	})
+}
+
 // completeIndex returns once the file index has every reference into the table's folders.
 func (p *purge) completeIndex(ctx context.Context) error {
 	r := p.db.Read(ctx)
@@ -32,7 +39,7 @@ func (p *purge) completeIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range p.folders {
+	for _, f := range p.outerFolders() {
 		// The table's own files need no record where no other table commits, or may remove the way to them.
 		except := p.tableID
 		if f.dataPath || slices.ContainsFunc(rivals, func(cl claim) bool { return !f.Allocated || f.Location.Contains(cl.Location) }) {
@@ -42,15 +49,7 @@ func (p *purge) completeIndex(ctx context.Context) error {
 			return err
 		}
 	}
-	unreadable, err := p.unreadableClaims(r)
-	var again []string
-	for _, cl := range unreadable {
-		again = append(again, cl.tableID)
-	}
-	if err == nil {
-		err = p.index.Reread(ctx, again...)
-	}
-	if err != nil {
+	if err := p.index.RereadRepaired(ctx); err != nil {
 		return err
 	}
 	return p.index.CatchUp(ctx)
@@ -61,12 +60,18 @@ func (p *purge) unreadableClaims(r sqldb.Reader) (all []claim, err error) {
 	if some, err := p.index.AnyUnreadable(r); err != nil || !some {
 		return nil, err
 	}
-	for _, f := range p.folders {
+	for _, f := range p.outerFolders() {
 		rivals, err := p.rivalClaims(r, p.tableID, f.Location)
 		if err != nil {
 			return nil, err
 		}
 		for _, cl := range rivals {
+			if !f.Location.Contains(cl.Location) {
+				if f.Allocated { // A table around it writes nothing there, unless it claims a location inside.
+					continue
+				}
+				cl.Location = f.Location
+			}
 			if unreadable, err := p.index.IsUnreadable(r, cl.tableID); err != nil {
 				return nil, err
 			} else if unreadable {

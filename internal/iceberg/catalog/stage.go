@@ -2,18 +2,12 @@ package catalog
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -90,59 +84,6 @@ func (s staging) end(tx *sqldb.Tx, uuid string) {
 	for _, f := range s.folders {
 		tx.ExecOne(errOvertaken, "DELETE FROM staged_location WHERE table_uuid = ? AND location = ?", uuid, f.Location)
 	}
-}
-
-// refusePurgedSince refuses a table's first commit if a purge has removed one of its files since it was staged.
-func (c *Catalog) refusePurgedSince(ctx context.Context, change fileindex.Change, stagedAt time.Time) error {
-	files, err := c.index.Named(ctx, change)
-	if err != nil {
-		return err
-	}
-	purged, err := c.purgedAbove(c.db.Read(ctx), files, stagedAt)
-	if err != nil {
-		return err
-	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(16)
-	for _, file := range files {
-		if covered(purged, file) && c.files.Covers(file) {
-			g.Go(func() error {
-				there, err := c.files.Exists(ctx, file)
-				if err == nil && !there {
-					err = problem.Conflict.Errorf("the table names %s, whose location was purged with a dropped table: write the files again", file)
-				}
-				return err
-			})
-		}
-	}
-	return g.Wait()
-}
-
-// purgedAbove returns the folders above some files that a purge has been at since a time.
-func (c *Catalog) purgedAbove(r sqldb.Reader, files []storage.Location, since time.Time) (purged []folder, err error) {
-	above := map[storage.Location]bool{}
-	for _, file := range files {
-		for _, spelling := range c.files.Spellings(file) {
-			for _, l := range spelling.Ancestors() {
-				above[l] = true
-			}
-		}
-	}
-	for some := range slices.Chunk(slices.Collect(maps.Keys(above)), 500) {
-		args := []any{claimPurging, claimPurged, max(since.UnixMicro(), 0)}
-		for _, l := range some {
-			args = append(args, l)
-		}
-		found, err := sqldb.Values[storage.Location](r, "SELECT DISTINCT location FROM location_claim WHERE (state = ? OR state = ? AND changed_at >= ?) AND location IN ("+
-			sqldb.Params(len(some))+")", args...)
-		if err != nil {
-			return nil, err
-		}
-		for _, l := range found {
-			purged = append(purged, folder{Folder: tablefiles.Folder{Location: c.files.Canonical(l)}})
-		}
-	}
-	return purged, nil
 }
 
 func (c *Catalog) expireStaged(ctx context.Context) error {

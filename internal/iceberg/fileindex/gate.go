@@ -1,9 +1,11 @@
 package fileindex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
@@ -15,10 +17,13 @@ import (
 // A purge must either see a commit's task, or have the commit see the purge. The
 // rows of purge_gate decide which. A commit that adds files locks one of them for
 // as long as its transaction lasts, and a purge begins by updating them all. While
-// they say that the gate is open, no purge is running and a commit checks nothing.
+// they say that the gate is open, no purge has run lately and a commit checks nothing.
 
 // gateSlots is the number of those rows, which keeps commits from waiting for each other.
 const gateSlots = 64
+
+// lateCommit is how long the gate stays closed after a purge: a client finds a file some time before it commits.
+const lateCommit = 5 * time.Minute
 
 var errGateClosed = errors.New("a purge may be running")
 
@@ -31,6 +36,8 @@ type Change struct {
 	Added        metadata.Addition
 	// New says that the table enters the index, and Whole that it comes with a past that Added does not tell of.
 	New, Whole bool
+	// Since, if set, is when the client began to write the files.
+	Since time.Time
 }
 
 func (c *Change) addsFiles() bool {
@@ -56,6 +63,9 @@ func (x *Index) Update(ctx context.Context, changes []Change, write func(*sqldb.
 	}
 	slot := x.slot.Add(1) % gateSlots
 	err := update(func(tx *sqldb.Tx) error {
+		if slices.ContainsFunc(changes, func(c Change) bool { return c.addsFiles() && !c.Since.IsZero() }) {
+			return errGateClosed // It may have closed and opened again since then.
+		}
 		if slices.ContainsFunc(changes, func(c Change) bool { return c.addsFiles() }) {
 			tx.ExecOne(errGateClosed, "UPDATE purge_gate SET closed = closed WHERE slot = ? AND closed = 0", slot)
 		}
@@ -66,7 +76,10 @@ func (x *Index) Update(ctx context.Context, changes []Change, write func(*sqldb.
 	}
 	named := make([][]storage.Location, len(changes))
 	for i, c := range changes {
-		if named[i], err = x.Named(ctx, c); err != nil {
+		if named[i], err = x.named(ctx, c); err == nil && !c.Whole {
+			err = x.tables.RefusePurged(ctx, named[i], cmp.Or(c.Since, x.ledger.Now().Add(-lateCommit)))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -91,8 +104,8 @@ func (x *Index) note(tx *sqldb.Tx, c Change) {
 	x.enqueue(tx, c.TableID, work{Addition: c.Added, MetadataFile: c.MetadataFile, Whole: c.Whole})
 }
 
-// Named reads the files that a change adds.
-func (x *Index) Named(ctx context.Context, c Change) (files []storage.Location, err error) {
+// named reads the files that a change adds.
+func (x *Index) named(ctx context.Context, c Change) (files []storage.Location, err error) {
 	found := func(ref tablefiles.Reference) error {
 		files = append(files, ref.Location)
 		return nil
@@ -140,7 +153,7 @@ func (x *Index) refusePurged(r sqldb.Reader, c Change, named []storage.Location,
 // of a table may remove. The purge's own files must be in the index by now, and it must then catch up again.
 func (x *Index) BeginPurge(tx *sqldb.Tx, tableID string, folders []Folder) {
 	lockGate(tx)
-	tx.Exec("UPDATE purge_gate SET closed = 1")
+	tx.Exec("UPDATE purge_gate SET closed = closed + 1")
 	x.EndPurge(tx, tableID)
 	for _, f := range folders {
 		tx.Exec("INSERT INTO running_purge (table_id, location, base) VALUES (?, ?, ?)", tableID, f.Location, f.Base)
@@ -155,16 +168,26 @@ func (x *Index) EndPurge(tx *sqldb.Tx, tableID string) {
 // lockGate comes before an update of all the gate's rows, so that two such cannot deadlock.
 func lockGate(tx *sqldb.Tx) { tx.Exec("UPDATE purge_gate SET closed = closed WHERE slot = 0") }
 
-// openGate spares commits their check, if no purge is running.
-func (x *Index) openGate(ctx context.Context) error {
+// A gateKeeper opens the gate once it has seen no purge for [lateCommit].
+type gateKeeper struct {
+	*Index
+	begun     int64
+	idleSince time.Time
+}
+
+func (g *gateKeeper) step(ctx context.Context) error {
 	const idle = "SELECT closed FROM purge_gate WHERE slot = 0 AND NOT EXISTS (SELECT 1 FROM running_purge)"
-	if closed, err := sqldb.Value[bool](x.db.Read(ctx), idle); err != nil || !closed {
+	begun, err := sqldb.Value[int64](g.db.Read(ctx), idle)
+	if now := g.ledger.Now(); err != nil || begun == 0 || begun != g.begun {
+		g.begun, g.idleSince = begun, now
 		return err
+	} else if now.Sub(g.idleSince) < lateCommit {
+		return nil
 	}
-	return x.db.Update(ctx, func(tx *sqldb.Tx) error {
+	return g.db.Update(ctx, func(tx *sqldb.Tx) error {
 		lockGate(tx)
-		closed, err := sqldb.Value[bool](tx, idle)
-		if closed {
+		still, err := sqldb.Value[int64](tx, idle)
+		if still == begun {
 			tx.Exec("UPDATE purge_gate SET closed = 0")
 		}
 		return err

@@ -21,6 +21,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
@@ -39,13 +40,20 @@ type Versions struct {
 	Abandoned bool
 }
 
+// Tables is what the index asks of the catalog.
+type Tables interface {
+	Versions(ctx context.Context, tableID string) (Versions, error)
+	// RefusePurged returns a conflict if a purge since a time has removed one of the files.
+	RefusePurged(ctx context.Context, files []storage.Location, since time.Time) error
+}
+
 // An Index is the references in one database. Any number of processes may share it.
 type Index struct {
-	db       *sqldb.DB
-	ledger   *ledger.Ledger
-	files    *storage.Warehouse
-	pace     *tablefiles.Pace
-	versions func(ctx context.Context, tableID string) (Versions, error)
+	db     *sqldb.DB
+	ledger *ledger.Ledger
+	files  *storage.Warehouse
+	pace   *tablefiles.Pace
+	tables Tables
 
 	// replica names this process, which has the first go at its own tasks.
 	replica string
@@ -56,12 +64,9 @@ type Index struct {
 }
 
 // New returns the index in db.
-func New(
-	db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, pace *tablefiles.Pace,
-	versions func(ctx context.Context, tableID string) (Versions, error),
-) *Index {
+func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, pace *tablefiles.Pace, tables Tables) *Index {
 	x := &Index{
-		db: db, ledger: l, files: files, pace: pace, versions: versions,
+		db: db, ledger: l, files: files, pace: pace, tables: tables,
 		replica: l.NewEntityID(), working: make(chan struct{}, 1), wake: make(chan struct{}, 1),
 	}
 	x.slot.Store(rand.Uint32())

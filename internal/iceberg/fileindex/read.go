@@ -3,6 +3,7 @@ package fileindex
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -40,30 +41,29 @@ func (r *recorder) flush() error {
 func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
 	t.home = x.files.Canonical(t.home)
 	r := &recorder{Index: x, ctx: ctx, table: t}
-	var all work
+	whole := false
 	for _, k := range tasks {
-		all.Whole = all.Whole || k.Whole
-		all.Statistics, all.Snapshots = append(all.Statistics, k.Statistics...), append(all.Snapshots, k.Snapshots...)
-		all.Inherited = append(all.Inherited, k.Inherited...)
 		if l, err := storage.Parse(k.MetadataFile); err == nil {
 			if err := r.add(tablefiles.MetadataReference(x.files.Canonical(l))); err != nil {
 				return err
 			}
 		}
+		// One at a time: what a snapshot inherits is its parent's task to read, and that may be in this batch.
+		gaps, err := tablefiles.TraceAddition(ctx, x.files, x.pace, k.Addition, r.add)
+		if err != nil {
+			return err
+		}
+		// A later snapshot may have inherited manifests from one that could not be read.
+		whole = whole || k.Whole || gaps != tablefiles.Gaps{}
 	}
-	gaps, err := tablefiles.TraceAddition(ctx, x.files, x.pace, all.Addition, r.add)
-	if err != nil {
-		return err
-	}
-	// A later snapshot may have inherited manifests from one that could not be read.
-	if all.Whole || gaps != (tablefiles.Gaps{}) {
+	if whole {
 		return x.indexWhole(ctx, r)
 	}
 	return r.flush()
 }
 
 func (x *Index) indexWhole(ctx context.Context, r *recorder) error {
-	versions, err := x.versions(ctx, r.table.id)
+	versions, err := x.tables.Versions(ctx, r.table.id)
 	if err != nil {
 		return err
 	}
@@ -75,17 +75,21 @@ func (x *Index) indexWhole(ctx context.Context, r *recorder) error {
 		gaps.Lost, gaps.Missing = nil, false
 	}
 	var (
-		cause   string
-		retryAt time.Time
+		cause, condition string
+		retryAt          time.Time
 	)
 	if err := cmp.Or(gaps.Lost, gaps.Unreadable); err != nil {
 		cause = queue.Describe(err)
 	}
 	if cause != "" || gaps.Missing { // Somebody may repair the file, or put it back.
 		retryAt = x.ledger.Now().Add(retryEvery)
+		if condition, err = tablefiles.Condition(ctx, x.files, gaps.File); err != nil {
+			return err
+		}
 	}
 	return x.db.Update(ctx, func(tx *sqldb.Tx) error {
-		tx.Exec("UPDATE indexed_table SET unreadable = ?, retry_at = ? WHERE table_id = ?", sqldb.Null(cause), retryAt, r.table.id)
+		tx.Exec("UPDATE indexed_table SET unreadable = ?, retry_at = ?, gap_file = ?, gap_condition = ? WHERE table_id = ?",
+			sqldb.Null(cause), retryAt, sqldb.AsJSON(&gaps.File), condition, r.table.id)
 		return nil
 	})
 }
@@ -114,6 +118,42 @@ func (x *Index) IsUnreadable(r sqldb.Reader, tableID string) (bool, error) {
 func (x *Index) Reread(ctx context.Context, tableIDs ...string) error {
 	return x.reread(ctx, tableIDs, "retry_at = retry_at")
 }
+
+// RereadRepaired is [Index.Reread] for the tables whose missing or unreadable file has changed since.
+func (x *Index) RereadRepaired(ctx context.Context) error {
+	type gap struct{ tableID, file, condition string }
+	gaps, err := sqldb.All(x.db.Read(ctx), func(g *gap) []any { return []any{&g.tableID, sqldb.AsJSON(&g.file), &g.condition} },
+		"SELECT table_id, gap_file, gap_condition FROM indexed_table WHERE retry_at > 0")
+	if err != nil {
+		return err
+	}
+	var repaired []string
+	for _, g := range gaps {
+		if now, err := tablefiles.Condition(ctx, x.files, g.file); err != nil {
+			return err
+		} else if now != g.condition {
+			repaired = append(repaired, g.tableID)
+		}
+	}
+	return x.Reread(ctx, repaired...)
+}
+
+// Include adds tables that are not in the index, and asks for all that they name.
+func (x *Index) Include(ctx context.Context, tableIDs []string) error {
+	for _, id := range tableIDs {
+		err := x.db.Update(ctx, func(tx *sqldb.Tx) error {
+			tx.ExecOne(errIncluded, "INSERT INTO indexed_table (table_id) VALUES (?)", id)
+			x.enqueue(tx, id, work{Whole: true})
+			return nil
+		})
+		if err != nil && !errors.Is(err, errIncluded) {
+			return err
+		}
+	}
+	return nil
+}
+
+var errIncluded = errors.New("another replica has included the table")
 
 // RecordHome asks for the files in some tables' homes to be recorded too.
 func (x *Index) RecordHome(ctx context.Context, tableIDs ...string) error {

@@ -52,6 +52,7 @@ func (x *Index) enqueue(tx *sqldb.Tx, tableID string, w work) {
 
 // Run does tasks until ctx ends.
 func (x *Index) Run(ctx context.Context) {
+	gate := gateKeeper{Index: x}
 	poll, retry := time.Tick(time.Second), time.After(0)
 	// What could not be read may be readable with this process's flags.
 	retryBefore := x.ledger.Now().Add(retryEvery)
@@ -66,7 +67,7 @@ func (x *Index) Run(ctx context.Context) {
 		case <-x.wake:
 			time.Sleep(gather)
 		case <-poll:
-			err = x.openGate(ctx)
+			err = gate.step(ctx)
 		}
 		if err = cmp.Or(err, x.drain(ctx, "(k.replica = ? OR k.due_at <= ?)", x.replica, x.ledger.Now())); ctx.Err() == nil {
 			x.report(ctx, err)

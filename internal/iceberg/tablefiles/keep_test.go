@@ -147,7 +147,7 @@ func TestATraceSaysWhatItCouldNotRead(t *testing.T) {
 	assert.ErrorContains(t, gaps.Unreadable, string(manifest))
 	s.Lose(t, manifest)
 	_, gaps = traced(t, s, table)
-	assert.Equal(t, tablefiles.Gaps{Missing: true}, gaps)
+	assert.Equal(t, tablefiles.Gaps{Missing: true, File: string(manifest)}, gaps)
 	s.Lose(t, table.MetadataFile)
 	_, gaps = traced(t, s, table)
 	assert.ErrorContains(t, gaps.Lost, string(table.MetadataFile))

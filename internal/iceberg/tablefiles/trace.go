@@ -3,9 +3,13 @@ package tablefiles
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
@@ -30,6 +34,8 @@ type Gaps struct {
 	Lost error
 	// Unreadable is set if a file is there, but is damaged, encrypted or out of reach.
 	Unreadable error
+	// File is one of the files in question.
+	File string
 }
 
 // A tracer is a walk that reports references, one at a time. It may report one many times.
@@ -41,8 +47,8 @@ type tracer struct {
 
 func newTracer(w *storage.Warehouse, pace *Pace, found func(Reference) error) *tracer {
 	t := &tracer{}
-	t.walk = &walk{w: w, pace: pace, unread: t.noteGap, found: func(_ context.Context, f file) error {
-		l, err := storage.Parse(f.name)
+	t.walk = &walk{w: w, pace: pace, lenient: true, unread: t.noteGap, found: func(_ context.Context, f file) error {
+		l, err := storage.Parse(withoutDots(f.name))
 		if err != nil || f.past && f.kind != metadataFile {
 			return nil //nolint:nilerr // No purge can reach a file of such a name.
 		}
@@ -53,9 +59,22 @@ func newTracer(w *storage.Warehouse, pace *Pace, found func(Reference) error) *t
 	return t
 }
 
+// withoutDots resolves "." and "..", as a file system and Hadoop's S3A do for a reader.
+func withoutDots(name string) string {
+	if !strings.Contains(name, "/.") {
+		return name
+	}
+	start := strings.IndexByte(name, '/')
+	start = len(name) - len(strings.TrimLeft(name[start:], "/"))
+	return name[:start] + path.Clean(name[start:])
+}
+
 func (t *tracer) noteGap(f file, cause error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.gaps.Unreadable == nil {
+		t.gaps.File = f.name
+	}
 	switch {
 	case !errors.Is(cause, fs.ErrNotExist):
 		t.gaps.Unreadable = cmp.Or(t.gaps.Unreadable, unreadable(f, cause))
@@ -88,7 +107,7 @@ func TraceVersions(ctx context.Context, w *storage.Warehouse, pace *Pace, metada
 
 // TraceAddition reports the files that commits have added to a table, and reads only their new manifests.
 func TraceAddition(ctx context.Context, w *storage.Warehouse, pace *Pace, a metadata.Addition, found func(Reference) error) (Gaps, error) {
-	known := &walk{w: w, pace: pace, unread: func(file, error) error { return nil }, found: func(context.Context, file) error { return nil }}
+	known := &walk{w: w, lenient: true, pace: pace, unread: func(file, error) error { return nil }, found: func(context.Context, file) error { return nil }}
 	var lists []file
 	for _, name := range a.Inherited {
 		if !slices.ContainsFunc(a.Snapshots, func(s metadata.SnapshotFiles) bool { return s.ManifestList == name }) {
@@ -105,4 +124,17 @@ func TraceAddition(ctx context.Context, w *storage.Warehouse, pace *Pace, a meta
 	t.seen = known.seen
 	err = t.table(ctx, metadata.References{Statistics: a.Statistics, Snapshots: a.Snapshots}, false)
 	return t.gaps, err
+}
+
+// Condition sums up a file that could not be read, so that a repair can be noticed without reading the whole table again.
+func Condition(ctx context.Context, w *storage.Warehouse, name string) (condition string, err error) {
+	k := &walk{w: w, lenient: true, unread: func(_ file, cause error) error {
+		condition = map[bool]string{true: "missing", false: "out of reach"}[errors.Is(cause, fs.ErrNotExist)]
+		return nil
+	}}
+	err = k.open(ctx, k.locate(file{name: name}), func(content []byte) error {
+		condition = fmt.Sprintf("%x", sha256.Sum256(content))
+		return nil
+	})
+	return condition, err
 }

@@ -34,6 +34,8 @@ type walk struct {
 	// unread is told of a file that is missing, damaged or out of reach. The
 	// walk goes on without it unless unread returns an error.
 	unread func(file, error) error
+	// lenient makes a file that the server may not read one that is out of reach.
+	lenient bool
 
 	mu   sync.Mutex
 	seen map[key]bool
@@ -86,7 +88,7 @@ func (k *walk) open(ctx context.Context, f file, use func([]byte) error) error {
 		}
 	}
 	switch {
-	case errors.Is(err, storage.ErrSymlink):
+	case errors.Is(err, storage.ErrSymlink), k.lenient && storage.Denied(err):
 		return k.unread(f, errOutOfReach.Errorf("%w", err))
 	case errors.Is(err, fs.ErrNotExist):
 		return k.unread(f, err)

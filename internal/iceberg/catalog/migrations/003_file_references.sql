@@ -20,7 +20,10 @@ CREATE TABLE indexed_table (
     home       {{.Key 1024}},
     -- Why it cannot be read whole, and when that is tried again.
     unreadable {{.Text}},
-    retry_at   BIGINT
+    retry_at   BIGINT,
+    -- A file that could not be read, and what reading it gave.
+    gap_file      {{.Text}},
+    gap_condition {{.Text}}
 ){{.Options}};
 CREATE INDEX indexed_table_home ON indexed_table (home){{.Sparse "home"}};
 CREATE INDEX indexed_table_retry ON indexed_table (retry_at){{.Sparse "retry_at"}};
@@ -41,6 +44,7 @@ CREATE TABLE index_task (
     replica  {{.Key 26}},
     due_at   BIGINT NOT NULL
 ){{.Options}};
+CREATE INDEX index_task_table ON index_task (table_id);
 
 CREATE TABLE running_purge (
     table_id {{.Key 26}} NOT NULL,
@@ -51,7 +55,8 @@ CREATE TABLE running_purge (
 
 CREATE TABLE purge_gate (
     slot   INTEGER NOT NULL PRIMARY KEY,
-    closed INTEGER NOT NULL
+    -- How many purges have begun since it was last open.
+    closed BIGINT NOT NULL
 ){{.Roomy}};
 DELETE FROM purge_gate;
 INSERT INTO purge_gate (slot, closed) VALUES (0, 0){{range $slot := 64}}{{if $slot}}, ({{$slot}}, 0){{end}}{{end}};

@@ -1,0 +1,89 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
+	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/storage"
+)
+
+// indexedTables is the catalog, as the file index sees it.
+type indexedTables struct{ *Catalog }
+
+// Versions implements [fileindex.Tables].
+func (c indexedTables) Versions(ctx context.Context, tableID string) (v fileindex.Versions, err error) {
+	s, err := c.standingOf(c.db.Read(ctx), tableID)
+	if s.metadataFile != "" {
+		v.MetadataFiles = []string{s.metadataFile}
+	}
+	// Another catalog may use an unregistered table, and have removed the metadata file that it left with.
+	v.Abandoned = s.state() != claimUsed && s.state() != claimUnregistered
+	return v, err
+}
+
+// RefusePurged implements [fileindex.Tables].
+func (c indexedTables) RefusePurged(ctx context.Context, files []storage.Location, since time.Time) error {
+	purged, err := c.purgedAbove(c.db.Read(ctx), files, since)
+	if err != nil {
+		return err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(16)
+	for _, file := range files {
+		if covered(purged, file) && c.files.Covers(file) {
+			g.Go(func() error {
+				there, err := c.files.Exists(ctx, file)
+				if err == nil && !there {
+					err = problem.Conflict.Errorf("the table names %s, whose location was purged with a dropped table: write the files again", file)
+				}
+				return err
+			})
+		}
+	}
+	return g.Wait()
+}
+
+// purgedAbove returns the folders above some files that a purge has been at since a time.
+func (c *Catalog) purgedAbove(r sqldb.Reader, files []storage.Location, since time.Time) (purged []folder, err error) {
+	above := map[storage.Location]bool{}
+	for _, file := range files {
+		for _, spelling := range c.files.Spellings(file) {
+			for _, l := range spelling.Ancestors() {
+				above[l] = true
+			}
+		}
+	}
+	for some := range slices.Chunk(slices.Collect(maps.Keys(above)), 500) {
+		args := []any{claimPurging, claimPurged, max(since.UnixMicro(), 0)}
+		for _, l := range some {
+			args = append(args, l)
+		}
+		found, err := sqldb.Values[storage.Location](r, "SELECT DISTINCT location FROM location_claim WHERE (state = ? OR state = ? AND changed_at >= ?) AND location IN ("+
+			sqldb.Params(len(some))+")", args...)
+		if err != nil {
+			return nil, err
+		}
+		for _, l := range found {
+			purged = append(purged, folder{Folder: tablefiles.Folder{Location: c.files.Canonical(l)}})
+		}
+	}
+	return purged, nil
+}
+
+// includeStrays puts tables into the index that a replica of an earlier release has added since the migration.
+func (c *Catalog) includeStrays(ctx context.Context) error {
+	strays, err := sqldb.Values[string](c.db.Read(ctx), `SELECT DISTINCT c.table_id FROM location_claim c
+		WHERE c.state IN (?, ?, ?) AND NOT EXISTS (SELECT 1 FROM indexed_table i WHERE i.table_id = c.table_id)`, claimUsed, claimKept, claimUnregistered)
+	if err != nil {
+		return err
+	}
+	return c.index.Include(ctx, strays)
+}
