@@ -20,10 +20,16 @@ GO_TEST = go test -count=1 -p 3 -parallel 4 -run "$$TEST_PATTERN"
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 WITH_SERVERS = REPRIEVE_TEST_BINARY="$(CURDIR)/bin/reprieve" test/servers/with
 
-.PHONY: build lint test test-full soak bench dist
+.PHONY: build james-extension lint test test-full soak bench dist
 
 build:
 	go build $(BUILD_FLAGS) -o bin/ ./cmd/reprieve
+
+# A compiler warning fails it. Needs Maven and a JDK.
+james-extension:
+	mvn --batch-mode --quiet --file extension/james/pom.xml compiler:compile jar:jar
+	mkdir -p bin
+	cp extension/james/target/reprieve-james.jar bin/
 
 lint:
 	go vet $(LINT)

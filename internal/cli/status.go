@@ -60,6 +60,9 @@ func printStatus(w io.Writer, s ledger.Status) {
 	}
 	g.row("Purge backlog", backlog)
 	g.row("Dead letters", strconv.FormatInt(s.DeadLetters, 10))
+	for _, guard := range s.Safeguards {
+		g.row(guard.Label, guard.Message)
+	}
 	for _, p := range s.Problems {
 		g.row("Problem", p.Part+": "+p.Message)
 		if !p.Since.IsZero() {

@@ -11,6 +11,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
@@ -151,9 +152,13 @@ func (m *Mail) deleteMessage(ctx context.Context, a account, box store.Mailbox, 
 	if err != nil {
 		return ledger.Record{}, err
 	}
+	return m.recordCopy(ctx, a.store, box, c, nil)
+}
+
+func (m *Mail) recordCopy(ctx context.Context, _ store.Store, box store.Mailbox, c store.Copy, adopted *adoption) (ledger.Record, error) {
 	return m.record(ctx,
-		ledger.Subject{Type: MessageType, EntityID: fmt.Sprintf("%s/%d", box.ID, uid), Version: c.ModSeq, Path: messagePath(a.user, box.Name, uid)},
-		details{User: a.user, Copy: &c, From: box.Name, Pin: keyspace.NewID(), Written: c.Written})
+		ledger.Subject{Type: MessageType, EntityID: fmt.Sprintf("%s/%d", box.ID, c.UID), Version: c.ModSeq, Path: messagePath(box.User, box.Name, c.UID)},
+		details{User: box.User, Copy: &c, From: box.Name, Pin: keyspace.NewID(), Written: c.Written, Adopted: adopted})
 }
 
 func messagePath(user, mailbox string, uid int64) ledger.Path {
@@ -178,5 +183,22 @@ func (m *Mail) record(ctx context.Context, s ledger.Subject, d details) (r ledge
 			s.MinRetention = max(s.MinRetention, time.Duration(terms.Retention))
 		}
 	}
+	if d.Copy != nil && d.Adopted != nil {
+		s.Policy = m.policyOfMailbox(s, d)
+	}
 	return m.ledger.Delete(ctx, s)
+}
+
+// policyOfMailbox lets a rule that names a mailbox also shorten the retention of what is
+// expunged from it, since clients expunge drafts all day. A rule that names the message still wins.
+func (m *Mail) policyOfMailbox(s ledger.Subject, d details) *policy.Policy {
+	named := func(entityType, name string) (policy.Terms, bool) {
+		terms := m.ledger.Terms(s.Policy, entityType, pathOf(d.User, name))
+		return terms, terms.Retention != m.ledger.Terms(s.Policy, entityType, pathOf(d.User, "")).Retention
+	}
+	_, hasOwnRule := named(MessageType, s.Name)
+	if terms, hasRule := named(MailboxType, d.From); hasRule && !hasOwnRule {
+		return &policy.Policy{Defaults: terms}
+	}
+	return s.Policy
 }

@@ -36,6 +36,9 @@ type details struct {
 	From string      `json:"from,omitempty"`
 	Pin  keyspace.ID `json:"pin,omitzero"`
 
+	// Adopted is set if the mail was deleted through James.
+	Adopted *adoption `json:"adopted,omitempty"`
+
 	// Written is the latest timestamp of the rows that are hidden.
 	Written time.Time `json:"written,omitzero"`
 }
@@ -58,6 +61,9 @@ func (d details) covered() []keyspace.ID {
 	ids := make([]keyspace.ID, len(d.Mailboxes))
 	for i, m := range d.Mailboxes {
 		ids[i] = m.ID
+	}
+	if d.Adopted != nil {
+		ids = append(ids, d.Adopted.Former)
 	}
 	return ids
 }

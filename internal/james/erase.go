@@ -52,6 +52,9 @@ func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 	} else if hold != nil {
 		return result, ledger.ErrHeld.Errorf("nothing was erased, because of %s: end that hold first", hold)
 	}
+	if err := m.adoptNow(ctx, a.user); err != nil {
+		return result, err
+	}
 	d, err := a.everything(ctx)
 	if err != nil {
 		return result, err

@@ -9,6 +9,8 @@ package james
 import (
 	"cmp"
 	"context"
+	"log/slog"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -33,6 +35,9 @@ type Config struct {
 	Settle time.Duration
 	// BlobNote says, for a receipt, until when a blob stays.
 	BlobNote func(id string) string
+	// MinAge is how long a pin is kept for a deletion that James has not carried out.
+	MinAge time.Duration
+	Log    *slog.Logger
 }
 
 // Check refuses settings that James cannot have.
@@ -55,6 +60,8 @@ type Mail struct {
 	db      *sqldb.DB
 	cluster *keyspace.Cluster
 	config  Config
+	// safeguard is what [Mail.Run] last learnt of the extension.
+	safeguard atomic.Pointer[ledger.Safeguard]
 }
 
 // mailData is deleted mail, as the ledger's [ledger.Data].
@@ -67,7 +74,7 @@ func New(l *ledger.Ledger, db *sqldb.DB, cluster *keyspace.Cluster, c Config) *M
 	m.Store = &ledger.Store{Name: "keyspace", ReadMark: m.readMark, WriteMark: m.writeMark}
 	for _, name := range Types {
 		steps := &ledger.Steps{
-			Hide:    ledger.Step{Do: m.step(hideMailboxes), Undo: m.step(unhideMailboxes)},
+			Hide:    ledger.Step{Do: m.hideUnlessAdopted, Undo: m.step(unhideMailboxes)},
 			Restore: ledger.Step{Do: m.step(restoreMailboxes), Undo: m.step(unrestoreMailboxes)},
 		}
 		if name == MessageType {
@@ -124,6 +131,14 @@ func (m *Mail) step(run func(context.Context, step) error) func(context.Context,
 		}
 		return run(ctx, step{d, m, s, job, d.stamp(job.Record)})
 	}
+}
+
+// hideUnlessAdopted cannot fail for a mailbox that James has deleted: its deletion could not be undone.
+func (m *Mail) hideUnlessAdopted(ctx context.Context, job *ledger.Job) error {
+	if d, err := detailsOf(job.Record); err != nil || d.Adopted != nil {
+		return err
+	}
+	return m.step(hideMailboxes)(ctx, job)
 }
 
 func (s step) id() string { return string(s.job.Record.ID) }

@@ -37,7 +37,10 @@ func hideMailboxes(ctx context.Context, s step) error {
 	if err := s.store.Unlink(ctx, s.User, s.covered(), s.at); err != nil {
 		return err
 	}
-	return s.revoke(ctx, s.Grants)
+	if err := s.revoke(ctx, s.Grants); err != nil {
+		return err
+	}
+	return announceMailboxes(ctx, s.store, s.User, s.Mailboxes, false)
 }
 
 func unhideMailboxes(ctx context.Context, s step) error {
@@ -66,7 +69,10 @@ func unhideMailboxes(ctx context.Context, s step) error {
 	if err := s.grant(ctx, s.Grants); err != nil {
 		return err
 	}
-	return s.recount(ctx)
+	if err := s.recount(ctx); err != nil {
+		return err
+	}
+	return announceMailboxes(ctx, s.store, s.User, s.Mailboxes, false)
 }
 
 // A restorePlan is what a restore sets out to bring back, and so what its undoing takes away.
@@ -94,6 +100,11 @@ func restoreMailboxes(ctx context.Context, s step) error {
 	}
 	for _, box := range c.Mailboxes {
 		box.User = s.User
+		if s.Adopted != nil {
+			if err := s.store.Rebuild(ctx, box.ID, s.Adopted.Former, s.at); err != nil {
+				return err
+			}
+		}
 		if err := s.store.Link(ctx, box, s.at); err != nil {
 			return err
 		}
@@ -103,7 +114,10 @@ func restoreMailboxes(ctx context.Context, s step) error {
 	}
 	s.job.Restoration.Path, s.job.Restoration.Note = pathOf(s.User, c.Name), c.Note
 	// James's own recomputation, or another purge, may have released the quota.
-	return s.recount(ctx, c.ids()...)
+	if err := s.recount(ctx, c.ids()...); err != nil {
+		return err
+	}
+	return announceMailboxes(ctx, s.store, s.User, c.Mailboxes, false)
 }
 
 func unrestoreMailboxes(ctx context.Context, s step) error {
@@ -119,6 +133,9 @@ func unrestoreMailboxes(ctx context.Context, s step) error {
 		return err
 	}
 	if err := s.store.Release(ctx, s.id(), s.User); err != nil {
+		return err
+	}
+	if err := announceMailboxes(ctx, s.store, s.User, c.Mailboxes, false); err != nil {
 		return err
 	}
 	return s.job.Discard(ctx, restoreKey)

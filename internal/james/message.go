@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
@@ -20,11 +23,21 @@ func (d details) pinned() store.Copy {
 
 // hideMessage pins the message before it removes its rows. Otherwise James
 // would destroy the content when the last other copy is expunged.
+func hideMessage(ctx context.Context, s step) error {
+	if s.Adopted != nil {
+		return repin(ctx, s)
+	}
+	if err := s.takeOut(ctx, *s.Copy); err != nil {
+		return err
+	}
+	return s.announceMessage(ctx, s.From, *s.Copy)
+}
+
+// takeOut pins the message and removes it from its mailbox.
 //
 // Counters cannot be changed twice safely, so only a step's first run adds to
 // them. Any later run, and any undoing, counts the messages instead.
-func hideMessage(ctx context.Context, s step) error {
-	c := *s.Copy
+func (s step) takeOut(ctx context.Context, c store.Copy) error {
 	if err := s.store.Pin(ctx, s.pinned(), s.at); err != nil {
 		return err
 	}
@@ -78,7 +91,10 @@ func unhideMessage(ctx context.Context, s step) error {
 	if !begun {
 		return s.store.Release(ctx, s.id(), s.User)
 	}
-	return s.recount(ctx, s.Copy.Mailbox)
+	if err := s.recount(ctx, s.Copy.Mailbox); err != nil {
+		return err
+	}
+	return s.announceMessage(ctx, s.From, *s.Copy)
 }
 
 // A placement is where a restore puts a message.
@@ -89,8 +105,12 @@ type placement struct {
 	ModSeq  int64       `json:"modseq"`
 }
 
+// of returns the message as it is restored. With \Deleted, the next CLOSE would expunge it again.
 func (p placement) of(c store.Copy) store.Copy {
-	c.Mailbox, c.UID, c.ModSeq = p.Mailbox, p.UID, p.ModSeq
+	c.Mailbox, c.UID, c.ModSeq, c.Cells = p.Mailbox, p.UID, p.ModSeq, maps.Clone(c.Cells)
+	if c.Flag("flagdeleted") {
+		c.Cells["flagdeleted"] = keyspace.Cell{0}
+	}
 	return c
 }
 
@@ -116,7 +136,10 @@ func restoreMessage(ctx context.Context, s step) error {
 	}
 	s.job.Restoration.Path = messagePath(s.User, p.Name, p.UID)
 	s.job.Restoration.Note = fmt.Sprintf("Its new UID is %d.", p.UID)
-	return s.store.Unpin(ctx, s.pinned(), s.at)
+	if err := s.store.Unpin(ctx, s.pinned(), s.at); err != nil {
+		return err
+	}
+	return s.announceMessage(ctx, p.Name, p.of(*s.Copy))
 }
 
 func (s step) insertFirst(ctx context.Context, p *placement) error {
@@ -184,9 +207,13 @@ func (s step) destination(ctx context.Context) (store.Mailbox, error) {
 		}
 		return box, err
 	}
-	for _, box := range all {
-		if box.ID == s.Copy.Mailbox {
-			return box, nil
+	// A mailbox that James deleted comes back under a new id, each time.
+	for id := s.Copy.Mailbox; id != (keyspace.ID{}); {
+		if i := slices.IndexFunc(all, func(box store.Mailbox) bool { return box.ID == id }); i >= 0 {
+			return all[i], nil
+		}
+		if id, err = s.mail.successor(ctx, id, ledger.Restored); err != nil {
+			return store.Mailbox{}, err
 		}
 	}
 	return store.Mailbox{}, problem.Conflict.Errorf("the message's mailbox %q is deleted: restore that first, or name another with --as", s.From)
@@ -215,6 +242,9 @@ func unrestoreMessage(ctx context.Context, s step) error {
 		return err
 	}
 	if err := s.recount(ctx, p.Mailbox); err != nil {
+		return err
+	}
+	if err := s.announceMessage(ctx, p.Name, c); err != nil {
 		return err
 	}
 	return s.job.Discard(ctx, restoreKey)

@@ -35,7 +35,8 @@ func TestMessageIsHiddenRestoredAndPurged(t *testing.T) {
 		r.counted(inbox)
 
 		assert.Equal(t, "INBOX/4", r.restore(id, "").Restoration.Name)
-		was.UID, m.UID = 4, 4
+		was.UID, m.UID, was.Flags = 4, 4, []string{"$Urgent"}
+		delete(rows, "messagedeleted") // with \Deleted, the next CLOSE would destroy it
 		assert.Equal(t, was, r.messages(inbox)[2])
 		assert.Equal(t, rows, r.rowsByTable(inbox.ID.String()), "every view has it again")
 		r.counted(inbox)

@@ -49,6 +49,12 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 		return ledger.Receipt{}, err
 	}
 	s = store.New(s.Background())
+	if job != nil && d.Copy != nil && d.Adopted != nil {
+		// Its adoption may not have got this far yet, and the extension's pin would keep the content.
+		if err := s.Unpin(ctx, d.noted(), d.Written); err != nil {
+			return ledger.Receipt{}, err
+		}
+	}
 	users, err := sharers(ctx, s, d, job)
 	if err != nil {
 		return ledger.Receipt{}, err
@@ -68,6 +74,10 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 	// A message has left the quota when it was hidden. A mailbox's size was not known then.
 	if err == nil && job != nil && d.Copy == nil {
 		err = s.Recount(ctx, string(r.ID), d.User)
+	}
+	// James knows all about a mailbox that it has deleted itself.
+	if err == nil && job != nil && d.Adopted == nil && d.Copy == nil {
+		err = announceMailboxes(ctx, s, d.User, d.Mailboxes, true)
 	}
 	return c.Receipt(), err
 }

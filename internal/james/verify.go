@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -79,6 +80,9 @@ func (mailData) Describe(r ledger.Record) []ledger.Fact {
 	}
 	facts := []ledger.Fact{{Label: "User", Value: d.User}}
 	add := func(label, value string) { facts = append(facts, ledger.Fact{Label: label, Value: value}) }
+	if d.Adopted != nil {
+		add("Deleted through James", d.Adopted.At.UTC().Format(time.RFC3339))
+	}
 	if c := d.Copy; c != nil {
 		add("Mailbox", d.From)
 		add("UID", strconv.FormatInt(c.UID, 10))

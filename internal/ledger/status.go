@@ -22,7 +22,8 @@ type Status struct {
 	OldestOverdue time.Time `json:"oldest_overdue,omitzero"`
 	DeadLetters   int64     `json:"dead_letters"`
 	// Problems is what is wrong now, as the replica that answers sees it.
-	Problems []problem.Notice `json:"problems"`
+	Problems   []problem.Notice `json:"problems"`
+	Safeguards []Safeguard      `json:"safeguards,omitempty"`
 }
 
 // When the purge of a deletion d is due, and whether d is in the backlog, given the time now.
@@ -54,7 +55,7 @@ func (l *Ledger) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	status.Problems = l.Problems(ctx)
+	status.Problems, status.Safeguards = l.Problems(ctx), l.safeguards()
 	status.DeadLetters, err = l.queue.CountDeadLetters(r)
 	return status, err
 }

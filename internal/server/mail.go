@@ -32,7 +32,9 @@ func (s *Server) openMail(context.Context) (err error) {
 		}
 		s.closers = append(s.closers, func() error { s.cluster.Close(); return nil })
 		c.James.BlobNote = func(id string) string { return blobs.Waiting(id, s.config.Sweep.Generation) }
+		c.James.MinAge, c.James.Log = s.config.Sweep.MinAge, s.config.Log
 		s.mail = james.New(s.ledger, s.db, s.cluster, c.James)
+		s.workers = append(s.workers, s.mail.Run)
 	}
 	s.Routes = append(s.Routes, api.MailRoutes(s.mail)...)
 	return nil

@@ -53,7 +53,7 @@ func refuseUnknownSources(ctx context.Context, s *keyspace.Session, ignored []st
 		table, name := column.Text("table_name"), column.Text("column_name")
 		known := s.Layout.Table(table)
 		switch {
-		case cannotHoldID.MatchString(column.Text("type")), table == keyspace.MarkTable: // which may be newer than the layout
+		case cannotHoldID.MatchString(column.Text("type")), keyspace.Own(table): // which may be newer than the layout
 		case slices.ContainsFunc(ignored, func(i string) bool { return strings.EqualFold(strings.TrimSpace(i), table) }):
 		case known == nil, len(known.Blobs) > 0 && strings.Contains(name, "blob") && !slices.Contains(known.Blobs, name):
 			suspects = append(suspects, table)

@@ -82,7 +82,7 @@ func (c *Cleaner) Receipt() ledger.Receipt {
 		r.Expected = 0
 	}
 	r.Removed, r.Kept, r.Notes = slices.Clone(r.Removed), slices.Clone(r.Kept), slices.Clone(r.Notes)
-	r.Note("Reprieve does not tell James of a purge: its search index, JMAP change log and Deleted Messages Vault may still hold the mail.")
+	r.Note("James's JMAP change log and Deleted Messages Vault may still hold the mail. So may its search index, unless James has Reprieve's extension.")
 	r.Note("Backups, snapshots and SSTables that are not yet compacted may still hold the rows.")
 	return r
 }

@@ -141,6 +141,9 @@ var rules = []Rule{
 	{Table: "mailrepositorycontentv2", Owner: Other, Blobs: mailBlobs},
 	{Table: "schemaversion", Key: "key;value", Owner: Other},
 	{Table: MarkTable, Owner: Other},
+	{Table: NoteTable, Owner: Other},
+	{Table: EventTable, Owner: Other},
+	{Table: ExtensionTable, Owner: Other},
 }
 
 // unrelated lists the tables that no deletion of mail touches, and that refer
@@ -165,7 +168,19 @@ var required = [][]string{
 	{"mailboxcounters"}, {"messagecounter"}, {"modseq"},
 }
 
-// MarkTable is the one table that Reprieve adds to the keyspace. It holds the
+// MarkTable is the table that Reprieve adds to the keyspace. It holds the
 // ledger's mark, by which a stale copy of the ledger knows to destroy nothing (G11),
 // and the short leases under which counters are changed.
 const MarkTable = "reprieve_mark"
+
+// The tables that Reprieve's extension for James adds. See extension/james.
+const (
+	NoteTable      = "reprieve_note"      // what James has deleted, until Reprieve has adopted it
+	EventTable     = "reprieve_event"     // what Reprieve has changed, until James has been told
+	ExtensionTable = "reprieve_extension" // which of James's nodes have the extension loaded
+)
+
+// Own reports whether a table is Reprieve's or its extension's. Those can appear at any time.
+func Own(table string) bool {
+	return table == MarkTable || table == NoteTable || table == EventTable || table == ExtensionTable
+}

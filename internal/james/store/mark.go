@@ -19,17 +19,17 @@ const (
 	leasePoll  = 25 * time.Millisecond
 )
 
-// hasMarkTable does not trust a layout that lacks the table, which may be seconds old.
-func (s Store) hasMarkTable(ctx context.Context) (bool, error) {
-	if s.Layout.Table(keyspace.MarkTable) != nil {
+// hasTable does not trust a layout that lacks one of Reprieve's tables, since it may be seconds old.
+func (s Store) hasTable(ctx context.Context, name string) (bool, error) {
+	if s.Layout.Table(name) != nil {
 		return true, nil
 	}
-	_, found, err := s.One(ctx, keyspace.CQL("SELECT table_name FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?", s.Keyspace(), keyspace.MarkTable))
+	_, found, err := s.One(ctx, keyspace.CQL("SELECT table_name FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?", s.Keyspace(), name))
 	return found, err
 }
 
 func (s Store) createMarkTable(ctx context.Context) error {
-	if found, err := s.hasMarkTable(ctx); err != nil || found {
+	if found, err := s.hasTable(ctx, keyspace.MarkTable); err != nil || found {
 		return err
 	}
 	return s.Exec(ctx, keyspace.CQL("CREATE TABLE IF NOT EXISTS "+keyspace.MarkTable+" (name text PRIMARY KEY, value text)"))
@@ -37,7 +37,7 @@ func (s Store) createMarkTable(ctx context.Context) error {
 
 // ReadMark returns the ledger's mark, or [fs.ErrNotExist].
 func (s Store) ReadMark(ctx context.Context) ([]byte, error) {
-	found, err := s.hasMarkTable(ctx)
+	found, err := s.hasTable(ctx, keyspace.MarkTable)
 	var row keyspace.Row
 	if found {
 		row, found, err = s.One(ctx, keyspace.CQL("SELECT value FROM "+keyspace.MarkTable+" WHERE name = ?", markKey))
@@ -90,7 +90,7 @@ func (s Store) Exclusively(ctx context.Context, holder, user string, change func
 
 // Release ends a lease that a failed [Store.Exclusively] may have left.
 func (s Store) Release(ctx context.Context, holder, user string) error {
-	found, err := s.hasMarkTable(ctx)
+	found, err := s.hasTable(ctx, keyspace.MarkTable)
 	if found {
 		_, err = s.Apply(ctx, keyspace.CQL("DELETE FROM "+keyspace.MarkTable+" WHERE name = ? IF value = ?", leaseKey(user), holder))
 	}

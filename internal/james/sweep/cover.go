@@ -18,6 +18,13 @@ var active = []ledger.State{ledger.Deleted, ledger.Purging}
 // covered visits what the active deletions cover. A mailbox that Reprieve has
 // hidden looks just like one that James has deleted.
 func (s *Sweeper) covered(ctx context.Context, visit func(survey.Subject)) error {
+	pinned, err := s.mail.Unadopted(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range pinned {
+		visit(survey.Subject{Kind: survey.Mailbox, ID: id})
+	}
 	types := slices.Concat(james.Types, []string{DeadMailboxType, LooseRowsType})
 	for r, err := range s.ledger.All(ctx, ledger.Filter{States: active, EntityTypes: types}) {
 		if err != nil {

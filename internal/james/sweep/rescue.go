@@ -206,7 +206,10 @@ func (s *Sweeper) rescue(ctx context.Context, job *ledger.Job) error {
 	}
 	job.Restoration.Path = ledger.Path{Namespace: []string{m.User}, Name: m.Name}
 	job.Restoration.Note = fmt.Sprintf("Messages copied into the new mailbox %s: %d. Left out for lack of content: %d. The next sweep takes the old mailbox's rows.", m.ID, t.taken, t.left)
-	return r.Recount(ctx, string(job.Record.ID), m.User, m.ID)
+	if err := r.Recount(ctx, string(job.Record.ID), m.User, m.ID); err != nil {
+		return err
+	}
+	return r.Announce(ctx, m.User, store.Change{Mailbox: m.ID, Name: m.Name})
 }
 
 // begin checks the target, and records the new mailbox before anything is written to it.

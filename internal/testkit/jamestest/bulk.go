@@ -3,9 +3,12 @@ package jamestest
 import (
 	"crypto/sha256"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 )
@@ -35,5 +38,26 @@ func (k *Keyspace) Bulk(m *Mailbox, n int) {
 	}
 	for _, statements := range rows {
 		k.run(keyspace.At(time.Now().Add(-m.age), keyspace.Batch(statements))...)
+	}
+}
+
+// AgeBlobs renames every blob as if James had stored it so many generations
+// earlier. It is for blobs that nothing refers to, since it changes no reference.
+func (k *Keyspace) AgeBlobs(generations int64) {
+	k.t.Helper()
+	for _, name := range []string{"blobs", "blobparts"} {
+		table := k.Session.Layout.Table(name)
+		for _, row := range k.Query("SELECT * FROM " + name) {
+			parts := strings.SplitN(row.Text("id"), "_", 3)
+			current, err := strconv.ParseInt(parts[1], 10, 64)
+			require.NoError(k.t, err)
+			cells := values{}
+			for column, cell := range row.Cells() {
+				cells[column] = cell
+			}
+			removal := table.Delete(cells)
+			cells["id"] = fmt.Sprintf("%s_%d_%s", parts[0], current-generations, parts[2])
+			k.run(removal, table.Insert(cells).At(time.Now().Add(-time.Duration(generations)*generation)))
+		}
 	}
 }

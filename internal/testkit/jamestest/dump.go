@@ -21,11 +21,11 @@ func (k *Keyspace) DumpAll() []string {
 }
 
 // Dump is DumpAll less what a purge is meant to leave: blobs, subscriptions,
-// quota counters that are zero, and the ledger's mark.
+// quota counters that are zero, the ledger's mark and the extension's heartbeats.
 func (k *Keyspace) Dump() []string {
 	k.t.Helper()
 	lines := k.dump(func(t *keyspace.Table) bool {
-		return t.Owner != keyspace.Blob && t.Table != "subscription" && t.Table != keyspace.MarkTable
+		return t.Owner != keyspace.Blob && t.Table != "subscription" && t.Table != keyspace.MarkTable && t.Table != keyspace.ExtensionTable
 	})
 	return slices.DeleteFunc(lines, func(line string) bool {
 		return strings.HasPrefix(line, "currentquota messagecount=0 ") && strings.HasSuffix(line, " storage=0") ||

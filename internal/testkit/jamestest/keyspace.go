@@ -54,7 +54,11 @@ type Keyspace struct {
 func Open(t testing.TB, layout string) *Keyspace {
 	t.Helper()
 	require.Contains(t, Layouts, layout)
-	statements := definitions(layout)
+	return open(t, layout, definitions(layout))
+}
+
+func open(t testing.TB, layout string, statements []string) *Keyspace {
+	t.Helper()
 	k, ready := lease(t, layout, strings.Join(statements, ";"))
 	if !ready {
 		k.admin("CREATE KEYSPACE " + k.Name + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")

@@ -1,0 +1,200 @@
+package james
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/store"
+	"github.com/reprieve-project/reprieve/internal/ledger"
+)
+
+const (
+	adoptEvery = time.Second
+	// silence is six of the extension's heartbeats.
+	silence = 30 * time.Second
+	// announcingTakes is more than James should need for any backlog of events.
+	announcingTakes = 10 * time.Minute
+	// statusPart is the part under which the status shows problems with the extension.
+	statusPart = "james"
+)
+
+// Run adopts what the extension pins, and keeps the status up to date, until ctx ends.
+func (m *Mail) Run(ctx context.Context) {
+	w := &watcher{Mail: m, progress: map[keyspace.ID]progress{}}
+	w.work.SetLimit(8)
+	defer func() { _ = w.work.Wait() }() // its functions keep their errors in progress
+	for {
+		w.poll(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(adoptEvery):
+		}
+	}
+}
+
+// A watcher adopts each mailbox on its own, so that a large deletion delays no other.
+type watcher struct {
+	*Mail
+	work    errgroup.Group
+	failing bool
+
+	mu       sync.Mutex
+	progress map[keyspace.ID]progress
+}
+
+// progress is how the last look at a mailbox's notes went.
+type progress struct {
+	busy bool
+	// newest is the latest write to the notes. Unless there is a later one, the next look is at next.
+	newest, next time.Time
+	err          error
+}
+
+func (w *watcher) poll(ctx context.Context) {
+	s, err := w.open(ctx)
+	if err == nil {
+		err = w.readHeartbeats(ctx, s)
+	}
+	if err != nil {
+		w.safeguard.Store(&ledger.Safeguard{Message: "not known, because Cassandra cannot be read"})
+		return
+	}
+	groups, err := w.notes(ctx, s)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for id, p := range w.progress {
+		if groups[id] == nil && !p.busy {
+			delete(w.progress, id)
+		} else {
+			err = cmp.Or(err, p.err)
+		}
+	}
+	w.report(ctx, err)
+	for _, notes := range groups {
+		w.start(ctx, s, notes)
+	}
+}
+
+// start is called with the lock held. It may leave the notes for a later poll.
+func (w *watcher) start(ctx context.Context, s store.Store, notes []store.Note) {
+	box := notes[0].Mailbox
+	var newest time.Time
+	for _, n := range notes {
+		if n.Written.After(newest) {
+			newest = n.Written
+		}
+	}
+	p := w.progress[box.ID]
+	if p.busy || newest.Equal(p.newest) && time.Now().Before(p.next) {
+		return
+	}
+	w.progress[box.ID] = progress{busy: true, err: p.err}
+	// Waiting for a free worker, without the lock, keeps a backlog moving between polls.
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	w.work.Go(func() error {
+		err := adopter{Mail: w.Mail, store: s, mailbox: box}.adopt(ctx, notes)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		// The pin of a deletion that failed stays for a day, and need not be read every second.
+		w.progress[box.ID] = progress{newest: newest, next: time.Now().Add(min(time.Since(newest)/20, time.Minute)), err: err}
+		return nil
+	})
+}
+
+func (w *watcher) report(ctx context.Context, cause error) {
+	var notice error
+	switch {
+	case ctx.Err() != nil:
+		return
+	case errors.Is(cause, errStale):
+		notice = fmt.Errorf("mail deleted through James stays pinned, and is not listed, because %w: see why destruction is paused", cause)
+	case cause != nil:
+		notice = errors.New("some mail deleted through James stays pinned, and is not listed yet: the server's log has the cause")
+	}
+	if cause != nil && !w.failing {
+		cmp.Or(w.config.Log, slog.Default()).WarnContext(ctx, "cannot adopt mail deleted through James", "error", cause)
+	}
+	w.failing = cause != nil
+	w.ledger.Report(statusPart, "adoption", notice)
+}
+
+func (w *watcher) readHeartbeats(ctx context.Context, s store.Store) error {
+	beats, err := s.Heartbeats(ctx, store.Hook, store.Listener)
+	var waiting time.Time
+	if err == nil && len(beats) > 0 {
+		waiting, err = s.Unannounced(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	guard, trouble := judgeExtension(beats, waiting, time.Now())
+	w.safeguard.Store(&guard)
+	w.ledger.Report(statusPart, "extension", trouble)
+	return nil
+}
+
+// judgeExtension says what the heartbeats mean. To do without the extension is a
+// choice, and so is no trouble. Waiting is the time of a change that James has not been told of.
+func judgeExtension(beats []store.Heartbeat, waiting, now time.Time) (guard ledger.Safeguard, trouble error) {
+	var last time.Time
+	loaded, lenient := map[string]int{}, false
+	for _, b := range beats {
+		if b.At.After(last) {
+			last = b.At
+		}
+		if now.Sub(b.At) < silence {
+			loaded[b.Part]++
+			lenient = lenient || b.Lenient
+		}
+	}
+	guard.Message = "not loaded, so mail that is deleted through James cannot be restored"
+	if guard.Active = loaded[store.Hook] > 0; guard.Active {
+		guard.Message = fmt.Sprintf("loaded, on %d of James's nodes", loaded[store.Hook])
+	}
+	if lenient {
+		guard.Message += "; mail that it cannot pin is deleted for good"
+	}
+	switch {
+	case len(beats) == 0:
+	case len(loaded) == 0:
+		trouble = fmt.Errorf("the extension has been silent since %s: James is down, or deletes mail for good", last.UTC().Format(time.RFC3339))
+	case !guard.Active:
+		trouble = errors.New("mail that is deleted through James cannot be restored: add the extension's <preDeletionHook> to listeners.xml")
+	case loaded[store.Listener] == 0:
+		trouble = errors.New("deleted mailboxes are not recognised, and James is told of no restore: add the extension's <listener> to listeners.xml")
+	case !waiting.IsZero() && now.Sub(waiting) > announcingTakes:
+		trouble = fmt.Errorf("a change made at %s has not reached James's sessions and search index: see James's log", waiting.UTC().Format(time.RFC3339))
+	}
+	return guard, trouble
+}
+
+// Safeguard says whether James has the extension loaded.
+func (m mailData) Safeguard() ledger.Safeguard {
+	guard := *cmp.Or(m.safeguard.Load(), &ledger.Safeguard{Message: "not known yet"})
+	guard.Name, guard.Label = "james_extension", "James extension"
+	return guard
+}
+
+// announceMessage has the extension tell James what is now under a message's UID.
+func (s step) announceMessage(ctx context.Context, mailbox string, c store.Copy) error {
+	return s.store.Announce(ctx, s.User, store.Change{Mailbox: c.Mailbox, Name: mailbox, UID: c.UID, Message: c.Message})
+}
+
+// announceMailboxes has the extension tell James what has become of mailboxes.
+func announceMailboxes(ctx context.Context, s store.Store, user string, mailboxes []store.Mailbox, purged bool) error {
+	changes := make([]store.Change, len(mailboxes))
+	for i, box := range mailboxes {
+		changes[i] = store.Change{Mailbox: box.ID, Name: box.Name, Purged: purged}
+	}
+	return s.Announce(ctx, user, changes...)
+}
