@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/timeparse"
@@ -19,19 +20,20 @@ import (
 
 // A filter picks deletions.
 type filter struct {
-	types                             []string
-	namespace, name, by, since, until string
-	set                               *pflag.FlagSet
+	types                                     []string
+	namespace, name, search, by, since, until string
+	set                                       *pflag.FlagSet
 }
 
-var filterFlags = []string{"type", "namespace", "name", "by", "since", "until"}
+var filterFlags = []string{"type", "namespace", "name", "search", "by", "since", "until"}
 
 func (f *filter) flags(flags *pflag.FlagSet) {
 	f.set = flags
 	flags.StringSliceVar(&f.types, "type", nil, "only this entity `type`, such as table, view, namespace or mailbox")
 	flags.StringVar(&f.namespace, "namespace", "", "only this `namespace` and what is in it; for mail, the user")
 	flags.StringVar(&f.name, "name", "", "only this `name`")
-	flags.StringVar(&f.by, "by", "", "only what this `actor` deleted")
+	flags.StringVar(&f.search, "search", "", "only what has this `text` in its name or, for mail, in a subject or a sender, in any case")
+	flags.StringVar(&f.by, "by", "", "only what this `actor` deleted; "+james.UserActor+" for mail deleted through James")
 	flags.StringVar(&f.since, "since", "", "only since this `time`: 15m, 2026-03-01 or \"2026-03-01 14:30\"")
 	flags.StringVar(&f.until, "until", "", "only until this `time`")
 }
@@ -58,7 +60,7 @@ func (f *filter) query() (url.Values, error) {
 		return nil, err
 	}
 	q := url.Values{"entity_type": f.types}
-	for key, value := range map[string]string{"namespace": f.namespace, "name": f.name, "deleted_by": f.by} {
+	for key, value := range map[string]string{"namespace": f.namespace, "name": f.name, "search": f.search, "deleted_by": f.by} {
 		if value != "" {
 			q.Set(key, strings.TrimSpace(value))
 		}
@@ -155,10 +157,24 @@ func printRecords(w io.Writer, records []ledger.Record) {
 	}
 	g := newGrid(w)
 	defer g.flush()
-	g.row("ID", "TYPE", "NAME", "STATE", "DELETED", "BY", "PURGE")
-	for _, r := range records {
-		g.row(string(r.ID), r.EntityType, nameOf(r), stateOf(r), relative(r.DeletedAt), r.DeletedBy, deadlineOf(r))
+	heads := []string{"ID", "TYPE", "NAME", "STATE", "DELETED", "BY", "PURGE"}
+	if slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Summary != nil }) {
+		heads = append(heads, "RECEIVED", "SIZE", "FROM", "SUBJECT")
 	}
+	g.row(heads...)
+	for _, r := range records {
+		cells := []string{string(r.ID), r.EntityType, nameOf(r), stateOf(r), relative(r.DeletedAt), r.DeletedBy, deadlineOf(r)}
+		g.row(append(cells, summaryCells(r)...)[:len(heads)]...)
+	}
+}
+
+// summaryCells returns what a person knows deleted mail by.
+func summaryCells(r ledger.Record) []string {
+	s, _ := james.SummaryOf(r)
+	if s.Date.IsZero() {
+		return []string{"", "", "", s.Title()}
+	}
+	return []string{timestamp(s.Date), size(s.Size), s.From, s.Title()}
 }
 
 func nameOf(r ledger.Record) string {

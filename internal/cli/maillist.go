@@ -49,12 +49,12 @@ func printMailboxes(w io.Writer, list api.Mailboxes) {
 func printMessages(w io.Writer, list api.Messages) {
 	g := newGrid(w)
 	defer g.flush()
-	g.row("UID", "DATE", "SIZE", "ID", "FLAGS")
+	g.row("UID", "DATE", "SIZE", "ID", "FROM", "SUBJECT", "FLAGS")
 	for _, m := range list.Messages {
 		date := "no content"
 		if !m.Date.IsZero() {
 			date = timestamp(m.Date)
 		}
-		g.row(strconv.FormatInt(m.UID, 10), date, size(m.Size), m.ID.String(), strings.Join(m.Flags, " "))
+		g.row(strconv.FormatInt(m.UID, 10), date, size(m.Size), m.ID.String(), m.From, m.Subject, strings.Join(m.Flags, " "))
 	}
 }

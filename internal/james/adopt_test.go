@@ -1,7 +1,6 @@
 package james_test
 
 import (
-	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -11,11 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james"
-	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
-	"github.com/reprieve-project/reprieve/internal/storage"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
@@ -245,9 +242,7 @@ func TestSweepAndGCSpareWhatIsNotYetAdopted(t *testing.T) {
 	r.deleteThroughJames(work, r.Append(work, jamestest.Mail{Age: age, Attachments: 1}))
 	before := r.DumpAll()
 
-	store, err := blobs.Open(t.Context(), blobs.InCassandra, storage.S3Config{})
-	require.NoError(t, err)
-	sweeper := sweep.New(r.ledger, r.cluster, r.mail, sweep.Config{Blobs: store, Generation: blobs.DefaultGeneration, Log: slog.New(slog.DiscardHandler)})
+	sweeper := r.sweeper()
 	report, err := sweeper.Sweep(t.Context(), sweep.Request{}, nil)
 	require.NoError(t, err)
 	assert.Zero(t, report.Deletions)

@@ -26,6 +26,11 @@ func (a adopter) adoptMailbox(ctx context.Context, notes []store.Note) error {
 	// Once the deletion is recorded, its pin is the deletion's, and may even be a live mailbox.
 	recorded := func(n store.Note) bool { return earlier != (keyspace.ID{}) && (n.Deleted || n.ID == earlier) }
 	for _, n := range notes {
+		if n.ID == earlier {
+			if err := a.indexAgain(ctx, n.ID); err != nil {
+				return err
+			}
+		}
 		if recorded(n) {
 			if err := a.store.Dismiss(ctx, n); err != nil {
 				return err
@@ -112,12 +117,28 @@ func (a adopter) recordMailbox(ctx context.Context, p pin) (done bool, err error
 	d := details{
 		User: a.mailbox.User, Mailboxes: []store.Mailbox{box}, Messages: map[keyspace.ID]int64{p.ID: int64(len(p.copies))},
 		Adopted: &adoption{Note: p.ID, At: p.ID.Time(), Former: a.mailbox.ID}, Written: p.Written,
+		Summary: a.SummarizeMany(ctx, a.store, newestFirst(p.copies)),
 	}
-	_, err = a.record(ctx, ledger.Subject{Type: MailboxType, EntityID: a.mailbox.ID.String(), Version: box.UIDValidity, Path: pathOf(d.User, box.Name)}, d)
+	r, err := a.record(ctx, ledger.Subject{Type: MailboxType, EntityID: a.mailbox.ID.String(), Version: box.UIDValidity, Path: pathOf(d.User, box.Name)}, d)
 	if _, again := errors.AsType[*ledger.AlreadyDeletedError](err); again {
 		return false, nil // by another replica, or through Reprieve just as James deleted it
+	} else if err != nil {
+		return false, err
 	}
-	return err == nil, err
+	return true, a.Index(ctx, a.store, r, newestFirst(p.copies))
+}
+
+// indexAgain finishes an adoption that may have stopped just after its record.
+func (a adopter) indexAgain(ctx context.Context, pinned keyspace.ID) error {
+	r, active, err := a.ledger.ActiveFor(ctx, MailboxType, a.mailbox.ID.String())
+	if err != nil || !active {
+		return err
+	}
+	copies, err := a.store.Copies(ctx, pinned)
+	if err != nil {
+		return err
+	}
+	return a.Index(ctx, a.store, r, newestFirst(copies))
 }
 
 // successor returns the id under which a mailbox that James deleted is kept or

@@ -103,13 +103,6 @@ func (a adopter) adoptPage(ctx context.Context, p pin, page []store.Copy, live b
 // recordMessage reports whether a deletion now holds the message under a pin of its own.
 func (a adopter) recordMessage(ctx context.Context, n store.Note, c store.Copy) (bool, error) {
 	c.Mailbox = a.mailbox.ID
-	if c.Size == 0 {
-		contents, err := a.store.Contents(ctx, []keyspace.ID{c.Message})
-		if err != nil {
-			return false, err
-		}
-		c.Size = contents[c.Message].Size
-	}
 	_, err := a.recordCopy(ctx, a.store, n.Mailbox, c, &adoption{Note: n.ID, At: n.ID.Time()})
 	if other, again := errors.AsType[*ledger.AlreadyDeletedError](err); again {
 		return other.Record.State == ledger.Deleted && other.Record.Pending == "", nil

@@ -1,6 +1,7 @@
 package james
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -155,10 +156,15 @@ func (m *Mail) deleteMessage(ctx context.Context, a account, box store.Mailbox, 
 	return m.recordCopy(ctx, a.store, box, c, nil)
 }
 
-func (m *Mail) recordCopy(ctx context.Context, _ store.Store, box store.Mailbox, c store.Copy, adopted *adoption) (ledger.Record, error) {
+func (m *Mail) recordCopy(ctx context.Context, s store.Store, box store.Mailbox, c store.Copy, adopted *adoption) (ledger.Record, error) {
+	summary, err := m.summarize(ctx, s, box.Name, c)
+	if err != nil {
+		return ledger.Record{}, err
+	}
+	c.Size = cmp.Or(c.Size, summary.Size)
 	return m.record(ctx,
 		ledger.Subject{Type: MessageType, EntityID: fmt.Sprintf("%s/%d", box.ID, c.UID), Version: c.ModSeq, Path: messagePath(box.User, box.Name, c.UID)},
-		details{User: box.User, Copy: &c, From: box.Name, Pin: keyspace.NewID(), Written: c.Written, Adopted: adopted})
+		details{User: box.User, Copy: &c, From: box.Name, Pin: keyspace.NewID(), Written: c.Written, Adopted: adopted, Summary: summary})
 }
 
 func messagePath(user, mailbox string, uid int64) ledger.Path {

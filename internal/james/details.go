@@ -36,6 +36,8 @@ type details struct {
 	From string      `json:"from,omitempty"`
 	Pin  keyspace.ID `json:"pin,omitzero"`
 
+	// Summary goes when the deletion ends.
+	Summary *Summary `json:"summary,omitempty"`
 	// Adopted is set if the mail was deleted through James.
 	Adopted *adoption `json:"adopted,omitempty"`
 

@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -35,6 +36,8 @@ type Config struct {
 	Settle time.Duration
 	// BlobNote says, for a receipt, until when a blob stays.
 	BlobNote func(id string) string
+	// Blobs is James's blob store. Without it, no subject or sender is read.
+	Blobs blobs.Store
 	// MinAge is how long a pin is kept for a deletion that James has not carried out.
 	MinAge time.Duration
 	Log    *slog.Logger
@@ -86,6 +89,9 @@ func New(l *ledger.Ledger, db *sqldb.DB, cluster *keyspace.Cluster, c Config) *M
 	l.DefineAccounts(m.accounts())
 	return m
 }
+
+// Blobs returns James's blob store, if it was given.
+func (m *Mail) Blobs() blobs.Store { return m.config.Blobs }
 
 // open returns a store for work that a caller is waiting for.
 func (m *Mail) open(ctx context.Context) (store.Store, error) {

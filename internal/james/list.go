@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/james/header"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -44,6 +45,7 @@ type Message struct {
 	Date  time.Time   `json:"date,omitzero"`
 	Size  int64       `json:"size"`
 	Flags []string    `json:"flags"`
+	header.Header
 }
 
 var systemFlags = [][2]string{
@@ -87,20 +89,33 @@ func (m *Mail) Messages(ctx context.Context, user, name string, page ledger.Page
 			break
 		}
 	}
-	contents, err := a.store.Contents(ctx, store.MessageIDs(rows))
-	if err != nil {
+	if messages, err = m.Describe(ctx, a.store, store.MessageIDs(rows)); err != nil {
 		return nil, "", err
 	}
-	messages = make([]Message, len(rows))
 	for i, row := range rows {
-		id := row.ID("messageid")
-		flags, err := flagsOf(row)
-		if err != nil {
+		messages[i].UID = row.Int("uid")
+		if messages[i].Flags, err = flagsOf(row); err != nil {
 			return nil, "", err
 		}
-		messages[i] = Message{row.Int("uid"), id, contents[id].Date, contents[id].Size, flags}
 	}
 	return messages, next, nil
+}
+
+// Describe returns messages in the order of their ids, without what only a mailbox gives them: a UID and flags.
+func (m *Mail) Describe(ctx context.Context, s store.Store, ids []keyspace.ID) ([]Message, error) {
+	contents, err := s.Contents(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	blobs := make([]string, len(ids))
+	for i, id := range ids {
+		blobs[i] = contents[id].Header
+	}
+	messages := make([]Message, len(ids))
+	for i, h := range header.Read(ctx, s.Session, m.config.Blobs, blobs) {
+		messages[i] = Message{ID: ids[i], Date: contents[ids[i]].Date, Size: contents[ids[i]].Size, Flags: []string{}, Header: h}
+	}
+	return messages, nil
 }
 
 func flagsOf(row keyspace.Row) ([]string, error) {

@@ -33,7 +33,12 @@ type rig struct {
 
 func newRig(t testing.TB, k *jamestest.Keyspace, config james.Config) *rig {
 	t.Helper()
-	db, err := connect.Open(t.Context(), testserver.Database(t, "sqlite"))
+	return newRigOn(t, testserver.Database(t, "sqlite"), k, config)
+}
+
+func newRigOn(t testing.TB, database string, k *jamestest.Keyspace, config james.Config) *rig {
+	t.Helper()
+	db, err := connect.Open(t.Context(), database)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	require.NoError(t, db.Migrate(t.Context(), ledger.Schema))

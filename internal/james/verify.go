@@ -78,7 +78,7 @@ func (mailData) Describe(r ledger.Record) []ledger.Fact {
 	if err != nil { // it is erased
 		return nil
 	}
-	facts := []ledger.Fact{{Label: "User", Value: d.User}}
+	facts := append([]ledger.Fact{{Label: "User", Value: d.User}}, d.Summary.Facts()...)
 	add := func(label, value string) { facts = append(facts, ledger.Fact{Label: label, Value: value}) }
 	if d.Adopted != nil {
 		add("Deleted through James", d.Adopted.At.UTC().Format(time.RFC3339))

@@ -78,6 +78,8 @@ type Record struct {
 	Path
 	// Details is what the entity's type needs in order to restore or purge it.
 	Details json.RawMessage `json:"-"`
+	// Summary is what a person knows the entity by, such as a subject. Only [Ledger.Summarize] sets it.
+	Summary json.RawMessage `json:"summary,omitempty"`
 
 	State         State    `json:"state"`
 	Pending       Pending  `json:"pending"`

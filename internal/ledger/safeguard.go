@@ -32,6 +32,6 @@ func (l *Ledger) safeguards() (all []Safeguard) {
 // Stale reports whether a store's mark says that this ledger is not its own, or is out of date.
 // Unlike [Ledger.MayDestroy], it does not mind a pause that has another cause.
 func (l *Ledger) Stale(ctx context.Context, s *Store) (bool, error) {
-	_, fault, err := l.marks[s.Name].verify(ctx)
-	return fault != "", err
+	_, wrong, err := l.marks[s.Name].verify(ctx)
+	return wrong, err
 }

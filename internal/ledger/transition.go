@@ -21,7 +21,9 @@ var (
 
 // insert writes a new record and its first event.
 func (l *Ledger) insert(tx *sqldb.Tx, t *Type, r *Record, reason string) {
-	tx.ExecOne(sqldb.ErrStale, insertRecord, slices.Concat(r.fixedValues(), r.changingValues(), filterKeys(r.Path, t.container()))...)
+	keys := filterKeys(r.Path, t.container())
+	keys[len(keys)-1] = l.searchText(r, "")
+	tx.ExecOne(sqldb.ErrStale, insertRecord, slices.Concat(r.fixedValues(), r.changingValues(), keys)...)
 	l.appendEvent(tx, r, "", EventDeleted, reason)
 }
 
@@ -52,6 +54,8 @@ func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason str
 	}
 	if r.Erased && !r.State.Active() {
 		blank(tx, r)
+	} else if ended {
+		l.forget(tx, r)
 	}
 	if r.PurgeJobID != before.PurgeJobID {
 		if before.PurgeJobID != "" {

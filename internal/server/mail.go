@@ -18,7 +18,7 @@ type Mail struct {
 }
 
 // openMail does not connect: the catalog must start while Cassandra is down.
-func (s *Server) openMail(context.Context) (err error) {
+func (s *Server) openMail(ctx context.Context) (err error) {
 	c := s.config.Mail
 	if (len(c.Cassandra.Hosts) == 0) != (c.Cassandra.Keyspace == "") {
 		return problem.Invalid.Errorf("--cassandra and --keyspace go together: give both or neither")
@@ -32,6 +32,9 @@ func (s *Server) openMail(context.Context) (err error) {
 		}
 		s.closers = append(s.closers, func() error { s.cluster.Close(); return nil })
 		c.James.BlobNote = func(id string) string { return blobs.Waiting(id, s.config.Sweep.Generation) }
+		if c.James.Blobs, err = blobs.Open(ctx, s.config.Sweep.Blobs, s.config.Warehouse.S3); err != nil {
+			return err
+		}
 		c.James.MinAge, c.James.Log = s.config.Sweep.MinAge, s.config.Log
 		s.mail = james.New(s.ledger, s.db, s.cluster, c.James)
 		s.workers = append(s.workers, s.mail.Run)

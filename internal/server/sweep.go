@@ -20,7 +20,7 @@ type Sweep struct {
 	Every time.Duration
 }
 
-func (s *Server) openSweep(ctx context.Context) error {
+func (s *Server) openSweep(context.Context) error {
 	c := s.config.Sweep
 	if s.mail == nil {
 		if c.Every > 0 {
@@ -32,12 +32,8 @@ func (s *Server) openSweep(ctx context.Context) error {
 	if err := blobs.CheckGeneration(c.Generation); err != nil {
 		return err
 	}
-	store, err := blobs.Open(ctx, c.Blobs, s.config.Warehouse.S3)
-	if err != nil {
-		return err
-	}
 	sweeper := sweep.New(s.ledger, s.cluster, s.mail, sweep.Config{
-		Blobs: store, Generation: c.Generation, MinAge: c.MinAge, Settle: s.config.Mail.James.Settle, Log: s.config.Log,
+		Blobs: s.mail.Blobs(), Generation: c.Generation, MinAge: c.MinAge, Settle: s.config.Mail.James.Settle, Log: s.config.Log,
 	})
 	s.Routes = append(s.Routes, api.SweepRoutes(sweeper, s.config.Log)...)
 	if c.Every > 0 {

@@ -1,6 +1,7 @@
 package mail_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +30,7 @@ func TestMailDeletedThroughJames(t *testing.T) {
 		{"no trace after the deadline", nothingOutlastsTheDeadline},
 		{"status", statusShowsTheExtension},
 		{"message", expungedMessageComesBack},
+		{"search", mailIsFoundBySubject},
 		{"every way to delete", everyWayToDeleteIsRetained},
 		{"mailbox", deletedMailboxComesBack},
 		{"move", moveLeavesNoDeletion},
@@ -122,6 +124,7 @@ func nothingOutlastsTheDeadline(t *testing.T, s site) {
 	for _, trace := range traces {
 		assert.Empty(t, jamestest.Grep(dump, trace))
 	}
+	assert.Empty(t, s.list("--search", "in the"), "the ledger has forgotten the subjects")
 	s.CLI("mail", "check", "--min-age", "0")
 	s.charged()
 }
@@ -150,6 +153,36 @@ func expungedMessageComesBack(t *testing.T, s site) {
 	assert.Equal(t, []jamestest.Fetched{want}, s.imap.Fetch("Job").Messages, "it has its date and flags, and a CLOSE spares it")
 	s.drained("reprieve_event")
 	s.charged()
+}
+
+func mailIsFoundBySubject(t *testing.T, s site) {
+	const encoded = "From: =?iso-8859-1?q?Zo=EB?= <zoe@example.org>\r\nSubject: =?UTF-8?Q?Rechnung_f=C3=BCr?=\r\n <b>100%</b>\r\n\r\nBody\r\n"
+	uid := s.imap.Append("INBOX", encoded)
+	s.imap.Create("Work")
+	for _, subject := range []string{"the oldest offer", "second", "third", "fourth"} {
+		s.imap.Append("Work", jamestest.MIME(subject, 0))
+	}
+	assert.Regexp(t, `Zoë <zoe@example.org> +Rechnung für <b>100%</b>`, s.CLI("mail", "list", s.user, "INBOX"))
+	s.imap.Expunge("INBOX", uid)
+	s.imap.Delete("Work")
+	require.Len(t, s.adopted(), 2)
+
+	for text, want := range map[string]string{"RECHNUNG FÜR": "INBOX/1", "zoë": "INBOX/1", "100%": "INBOX/1", "oldest offer": "Work"} {
+		found := s.list("--search", text)
+		require.Len(t, found, 1, text)
+		assert.Equal(t, want, found[0].Name)
+	}
+	assert.Empty(t, s.list("--search", "r%g"))
+	listing := s.CLI("list", "--namespace", s.user)
+	assert.Regexp(t, `INBOX/1 .* mail-user .* \d+ B +Zoë <zoe@example.org> +Rechnung für`, listing)
+	assert.Contains(t, listing, "fourth; third; second")
+	assert.Regexp(t, `(?s)Subject +Rechnung für.*From +Zoë.*Received .*Mailbox +INBOX.*Size`, s.CLI("show", string(s.list("--search", "zoë")[0].ID)))
+	page := s.Expect(http.StatusOK, http.MethodGet, "/?search=rechnung", "").Body
+	assert.Contains(t, page, "Rechnung für &lt;b&gt;100%&lt;/b&gt; · Zoë")
+
+	s.CLI("restore", "--search", "oldest offer", "--yes")
+	assert.Len(t, s.imap.Fetch("Work").Messages, 4)
+	assert.Empty(t, s.imap.Fetch("INBOX").Messages)
 }
 
 func everyWayToDeleteIsRetained(t *testing.T, s site) {

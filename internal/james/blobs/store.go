@@ -27,6 +27,8 @@ type Store interface {
 	List(ctx context.Context, s *keyspace.Scanner, visit func(id string, p Pieces) error) error
 	// Has reports whether James could read the blob.
 	Has(ctx context.Context, s *keyspace.Session, id string) (bool, error)
+	// Start returns the first part of a blob, which holds all of any usual header, or nil if there is none.
+	Start(ctx context.Context, s *keyspace.Session, id string) ([]byte, error)
 
 	// stat describes whatever is stored under an id, even part of a blob.
 	stat(ctx context.Context, s *keyspace.Session, id string) (b blob, found bool, err error)
@@ -102,6 +104,14 @@ func (tables) Has(ctx context.Context, s *keyspace.Session, id string) (bool, er
 	return parts.Int("parts") >= descriptor.Int("position"), err
 }
 
+func (tables) Start(ctx context.Context, s *keyspace.Session, id string) ([]byte, error) {
+	if s.Layout.Table("blobparts") == nil {
+		return nil, nil
+	}
+	part, _, err := s.One(ctx, keyspace.CQL("SELECT data FROM blobparts WHERE id = ? AND chunknumber = 0", id))
+	return part.Cell("data"), err
+}
+
 func (tables) stat(ctx context.Context, s *keyspace.Session, id string) (blob, bool, error) {
 	b, found := blob{id: id}, false
 	var last, chunk int64
@@ -171,6 +181,17 @@ func (o objects) Has(ctx context.Context, s *keyspace.Session, id string) (bool,
 	}
 	_, found, err := o.stat(ctx, s, id)
 	return found, err
+}
+
+func (o objects) Start(ctx context.Context, _ *keyspace.Session, id string) ([]byte, error) {
+	if !o.files.Covers(o.at(id)) {
+		return nil, nil
+	}
+	data, err := o.files.Read(ctx, o.at(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
 }
 
 func (o objects) stat(ctx context.Context, _ *keyspace.Session, id string) (blob, bool, error) {

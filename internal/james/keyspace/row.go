@@ -102,12 +102,15 @@ func (r Row) Bool(column string) bool {
 }
 
 // Int reads an int, bigint or counter column.
-func (r Row) Int(column string) int64 {
-	switch cell := r.Cell(column); len(cell) {
+func (r Row) Int(column string) int64 { return r.Cell(column).Int() }
+
+// Int reads the cell of an int, bigint, counter or timestamp column.
+func (c Cell) Int() int64 {
+	switch len(c) {
 	case 4:
-		return int64(int32(binary.BigEndian.Uint32(cell))) //nolint:gosec // Two's complement.
+		return int64(int32(binary.BigEndian.Uint32(c))) //nolint:gosec // Two's complement.
 	case 8:
-		return int64(binary.BigEndian.Uint64(cell)) //nolint:gosec // Two's complement.
+		return int64(binary.BigEndian.Uint64(c)) //nolint:gosec // Two's complement.
 	}
 	return 0
 }

@@ -12,6 +12,17 @@ import (
 type Content struct {
 	Size int64
 	Date time.Time
+	// Header is the id of a blob.
+	Header string
+}
+
+func contentOf(cells map[string]keyspace.Cell) Content {
+	return Content{cells["fullcontentoctets"].Int(), time.UnixMilli(cells["internaldate"].Int()).UTC(), string(cells["headercontent"])}
+}
+
+// Content returns what a copy's own rows say of its content, which they do from James 3.7.
+func (c Copy) Content() (content Content, known bool) {
+	return contentOf(c.Cells), c.Cells["headercontent"] != nil && c.Cells["internaldate"] != nil && c.Cells["fullcontentoctets"] != nil
 }
 
 // Contents returns those of the messages whose content exists.
@@ -19,12 +30,12 @@ func (s Store) Contents(ctx context.Context, messages []keyspace.ID) (map[keyspa
 	contents := make(map[keyspace.ID]Content, len(messages))
 	// Oldest table first: James's migration writes the new row before it removes the old.
 	for _, table := range s.Layout.Owned(keyspace.Message, keyspace.Content) {
-		rows, err := s.Gather(ctx, keyspace.In(table.Select("messageid", "fullcontentoctets", "internaldate")+" WHERE messageid IN ?", messages))
+		rows, err := s.Gather(ctx, keyspace.In(table.Select("messageid", "fullcontentoctets", "internaldate", "headercontent")+" WHERE messageid IN ?", messages))
 		if err != nil {
 			return nil, err
 		}
 		for _, row := range rows {
-			contents[row.ID("messageid")] = Content{row.Int("fullcontentoctets"), time.UnixMilli(row.Int("internaldate")).UTC()}
+			contents[row.ID("messageid")] = contentOf(row.Cells())
 		}
 	}
 	return contents, nil

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -33,6 +35,8 @@ type details struct {
 	Tables   survey.Counts `json:"tables"`
 	// Newest helps to tell one nameless mailbox from another.
 	Newest time.Time `json:"newest_message,omitzero"`
+	// Summary goes when the deletion ends.
+	Summary *james.Summary `json:"summary,omitempty"`
 }
 
 // A Report says what a sweep found, and which deletions it made of that.
@@ -48,7 +52,7 @@ type Report struct {
 // A recorder turns the leftovers of one survey into deletions.
 type recorder struct {
 	*Sweeper
-	layout *keyspace.Layout
+	store  store.Store
 	began  time.Time
 	report Report
 
@@ -63,7 +67,7 @@ func (r *recorder) found(ctx context.Context, l survey.Leftover) error {
 	}
 	// Cleanup finds most rows again from the leftover's id. Only those that it cannot
 	// find, or that give it a thread's or an attachment's id, are recorded.
-	l.Rows = slices.DeleteFunc(l.Rows, func(row survey.Row) bool { return !row.Stray && !givesID(r.layout.Table(row.Table)) })
+	l.Rows = slices.DeleteFunc(l.Rows, func(row survey.Row) bool { return !row.Stray && !givesID(r.store.Layout.Table(row.Table)) })
 	if r.batch = append(r.batch, l); len(r.batch) < batchSize {
 		return nil
 	}
@@ -78,7 +82,7 @@ func givesID(t *keyspace.Table) bool {
 // pathOf tells whose a dead mailbox was, as far as its rows do. James removes its name first.
 func (r *recorder) pathOf(l survey.Leftover) ledger.Path {
 	for _, row := range l.Rows {
-		if t := r.layout.Table(row.Table); t.Role == keyspace.Path && t.Has("user") {
+		if t := r.store.Layout.Table(row.Table); t.Role == keyspace.Path && t.Has("user") {
 			if user, name := string(row.Key[1]), string(row.Key[2]); ledger.CheckName(user) == nil && ledger.CheckName(name) == nil {
 				return ledger.Path{Namespace: []string{user}, Name: name}
 			}
@@ -142,6 +146,11 @@ func (r *recorder) record(ctx context.Context, subject ledger.Subject, leftovers
 	for _, l := range leftovers {
 		d.Tables.Add(l.Tables...)
 	}
+	messages, err := sample(ctx, r.store, leftovers)
+	if err != nil {
+		return err
+	}
+	d.Summary = r.mail.SummarizeMany(ctx, r.store, messages)
 	list, err := json.Marshal(leftovers)
 	if err != nil {
 		return err
@@ -159,7 +168,7 @@ func (r *recorder) record(ctx context.Context, subject ledger.Subject, leftovers
 	if r.report.Deletions++; len(r.report.DeletionIDs) < maxListed {
 		r.report.DeletionIDs = append(r.report.DeletionIDs, record.ID)
 	}
-	return nil
+	return r.mail.Index(ctx, r.store, record, messages)
 }
 
 // load reads a checkpoint. One that does not exist is the zero value.

@@ -3,6 +3,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
+	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -124,7 +126,7 @@ func (s *Sweeper) Sweep(ctx context.Context, req Request, progress func(keyspace
 	if err != nil {
 		return Report{}, err
 	}
-	r := &recorder{Sweeper: s, layout: session.Layout, began: s.ledger.Now(), report: Report{DryRun: req.DryRun, DeletionIDs: []ledger.ID{}}}
+	r := &recorder{Sweeper: s, store: store.New(session.Background()), began: s.ledger.Now(), report: Report{DryRun: req.DryRun, DeletionIDs: []ledger.ID{}}}
 	covered := func(ctx context.Context, visit func(survey.Subject)) (err error) {
 		if r.last, err = s.newestBatch(ctx); err != nil {
 			return err
@@ -201,7 +203,9 @@ func (leftoverData) Describe(r ledger.Record) (facts []ledger.Fact) {
 	if err != nil {
 		return nil
 	}
+	facts = d.Summary.Facts()
 	if id, err := keyspace.ParseID(r.EntityID); err == nil {
+		facts = append(facts, ledger.Fact{Label: "User", Value: cmp.Or(strings.Join(r.Namespace, ""), "not known: James has removed every row that would say")})
 		facts = append(facts, ledger.Fact{Label: "Mailbox id", Value: id.String()}, ledger.Fact{Label: "Created", Value: id.Time().Format(time.RFC3339)})
 	}
 	if !d.Newest.IsZero() {

@@ -5,7 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 )
 
@@ -15,7 +18,20 @@ type entry struct {
 	now time.Time
 }
 
-func (c *console) entry(r ledger.Record) entry { return entry{r, c.Ledger.Now()} }
+func (c *console) entry(r ledger.Record) entry {
+	c.Ledger.Summarize(&r)
+	return entry{r, c.Ledger.Now()}
+}
+
+// Mail returns what a person knows deleted mail by, on one line.
+func (e entry) Mail() string {
+	s, _ := james.SummaryOf(e.Record)
+	parts := []string{s.Title(), s.From}
+	if !s.Date.IsZero() {
+		parts = append(parts, s.Date.Format(time.DateOnly), humanize.IBytes(uint64(max(s.Size, 0))))
+	}
+	return plain(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · "))
+}
 
 // Prefix returns what is written before the name. A dot is part of a mailbox's or a user's name.
 func (e entry) Prefix() string {
