@@ -47,7 +47,7 @@ func deleteUserCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete-user USER", Short: "Delete a user's mailboxes, and the rights that the user holds, restorably", Args: cobra.ExactArgs(1),
 		Long: "Delete a user's mailboxes, and the rights that the user holds, restorably. The account stays in James.\n\n" +
-			"With --erase it exits 1 if a hold keeps any of the user's mail.",
+			"With --erase it exits 1 if a hold keeps any of the user's mail, or if a sweep has found mail whose user is not known.",
 	}
 	remote(cmd, func(c *client, args []string) error {
 		switch {
@@ -87,6 +87,9 @@ func (c *client) erase(user string, wait bool) error {
 	if err == nil && len(e.Held) > 0 {
 		err = errors.New("the erasure is not complete: lift the holds with reprieve unhold, and erase the user again")
 	}
+	if err == nil && len(e.Unattributed) > 0 {
+		err = errors.New("the erasure may not be complete: look at those deletions with reprieve show, and purge any that were the user's")
+	}
 	return err
 }
 
@@ -113,6 +116,9 @@ func printErasure(w io.Writer, e james.Erasure) {
 	}
 	for _, id := range e.Earlier {
 		say(w, "With it goes the earlier deletion %s.", id)
+	}
+	for _, id := range e.Unattributed {
+		say(w, "Kept, because nothing says whose mail it is: deletion %s, which a sweep made.", id)
 	}
 	for _, r := range e.Held {
 		reason := string(r.HoldReason)

@@ -2,19 +2,22 @@ package james
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
-	"github.com/reprieve-project/reprieve/internal/james/cleanup"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
+	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
-// DeadMailboxType is the entity type of what a sweep finds of a mailbox that
-// James has deleted. An erasure takes those whose user is known.
-const DeadMailboxType = "dead_mailbox"
+// The entity types of what a sweep finds. An erasure takes those whose user is known.
+const (
+	DeadMailboxType = "dead_mailbox" // what is left of a mailbox that James has deleted
+	LooseRowsType   = "loose_rows"   // a batch of other leftovers
+)
 
 // An Erasure says what the erasure of a user has set going.
 type Erasure struct {
@@ -24,6 +27,8 @@ type Erasure struct {
 	Earlier []ledger.ID `json:"earlier"`
 	// Held lists those that a hold keeps. They are untouched.
 	Held []ledger.Record `json:"held"`
+	// Unattributed lists the deletions in which a sweep has put messages of no known user. They are untouched too.
+	Unattributed []ledger.ID `json:"unattributed"`
 }
 
 // An erasure is what the purge of an erased user does beyond that of a deleted one.
@@ -33,6 +38,10 @@ type erasure struct {
 	Held     []ledger.ID   `json:"held,omitempty"`
 	// UserHeld says that one of those is a deletion of the whole user, whose subscriptions then stay too.
 	UserHeld bool `json:"user_held,omitempty"`
+	// Active lists the earlier deletions that had not ended.
+	Active []ledger.ID `json:"active,omitempty"`
+	// Unattributed is how many deletions [Erasure.Unattributed] lists.
+	Unattributed int `json:"unattributed,omitempty"`
 }
 
 // Erase deletes a user and purges that deletion now, with all of the user's
@@ -63,12 +72,16 @@ func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 	if err := m.findEarlier(ctx, a.user, d.Erasure, &result); err != nil {
 		return result, err
 	}
+	if result.Unattributed, err = m.unattributed(ctx); err != nil {
+		return result, err
+	}
+	d.Erasure.Unattributed = len(result.Unattributed)
 	traces, err := a.traces(ctx, d.Erasure)
 	if err != nil {
 		return result, err
 	}
 	if !traces && len(d.Grants)+len(result.Earlier)+len(result.Held) == 0 {
-		return result, problem.NotFound.Errorf("neither the keyspace nor the ledger has anything of a user %q", a.user)
+		return result, problem.NotFound.Errorf("neither the keyspace nor the ledger has anything of a user %q%s", a.user, unattributedHint(result.Unattributed))
 	}
 	if result.Deletion, err = m.recordUser(ctx, d); err != nil {
 		return result, err
@@ -81,7 +94,32 @@ func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 			return result, fmt.Errorf("the erasure is not complete, so ask for it again: %w", err)
 		}
 	}
-	return result, nil
+	return result, m.ledger.ScrubAfter(ctx, result.Deletion.ID)
+}
+
+// unattributed returns the deletions in which a sweep has put messages whose user it could not tell.
+func (m *Mail) unattributed(ctx context.Context) ([]ledger.ID, error) {
+	ids := []ledger.ID{}
+	for r, err := range m.ledger.All(ctx, ledger.Filter{States: []ledger.State{ledger.Deleted}, EntityTypes: []string{DeadMailboxType, LooseRowsType}}) {
+		var found struct{ Tables survey.Counts }
+		if err == nil {
+			err = json.Unmarshal(r.Details, &found)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(r.Namespace) == 0 && slices.ContainsFunc(found.Tables, func(c survey.Count) bool { return c.Table == "messagev2" || c.Table == "messagev3" }) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids, nil
+}
+
+func unattributedHint(ids []ledger.ID) string {
+	if len(ids) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", but a sweep has put mail of no known user in %d deletions, such as %s", len(ids), ids[0])
 }
 
 func (m *Mail) findEarlier(ctx context.Context, user string, e *erasure, result *Erasure) error {
@@ -94,6 +132,9 @@ func (m *Mail) findEarlier(ctx context.Context, user string, e *erasure, result 
 			e.UserHeld = e.UserHeld || r.EntityType == UserType
 		default:
 			result.Earlier = append(result.Earlier, r.ID)
+			if r.State.Active() {
+				e.Active = append(e.Active, r.ID)
+			}
 		}
 	}
 	return nil
@@ -122,25 +163,4 @@ func (m *Mail) purgeAndBlank(ctx context.Context, id ledger.ID) (ledger.Record, 
 		}
 	}
 	return m.ledger.Erase(ctx, id)
-}
-
-// finish removes the user's name from where a purge leaves it, and says where it cannot.
-func (e *erasure) finish(ctx context.Context, s store.Store, c *cleanup.Cleaner, user string, write bool) error {
-	if table := s.Layout.Table("subscription"); table != nil && !e.UserHeld {
-		if err := c.Partition(ctx, table, keyspace.Cell(user)); err != nil {
-			return err
-		}
-	}
-	if write {
-		if err := s.Unmention(ctx, user); err != nil {
-			return err
-		}
-	}
-	for _, id := range e.Held {
-		c.Keep("deletions", "it was under a hold: unhold it, and erase the user again", string(id))
-	}
-	c.Note("Remains elsewhere: documents in the search index, copies in the Deleted Messages Vault, the JMAP change log and uploads, and mail in queues and repositories.")
-	c.Note("Remains in James: the account with its settings, the keys of its quota counters, and entries of others' ACLs that deny it rights. James's deleteData task removes the settings.")
-	c.Note("Blobs remain until reprieve mail gc, and mail that James itself deleted may remain until reprieve mail sweep.")
-	return nil
 }

@@ -86,6 +86,7 @@ func New(l *ledger.Ledger, db *sqldb.DB, cluster *keyspace.Cluster, c Config) *M
 		}
 		l.Register(ledger.Type{Name: name, Steps: steps, Data: mailData{m}, Store: m.Store})
 	}
+	l.AllowErasures()
 	l.DefineAccounts(m.accounts())
 	return m
 }

@@ -20,6 +20,9 @@ func (m mailData) Purge(ctx context.Context, job *ledger.Job) (ledger.Receipt, e
 	if err := m.settled(ctx, job.Record); err != nil {
 		return ledger.Receipt{}, err
 	}
+	if err := m.awaitErasure(ctx, job.Record); err != nil {
+		return ledger.Receipt{}, err
+	}
 	return m.purge(ctx, job.Record, job)
 }
 
@@ -55,7 +58,14 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 			return ledger.Receipt{}, err
 		}
 	}
-	users, err := sharers(ctx, s, d, job)
+	parts, receipts := []details{d}, []ledger.Receipt(nil)
+	if d.Erasure != nil {
+		if parts, receipts, err = m.earlier(ctx, r, d.Erasure, job != nil); err != nil {
+			return ledger.Receipt{}, err
+		}
+		parts = append([]details{d}, parts...)
+	}
+	users, err := sharers(ctx, s, parts, job)
 	if err != nil {
 		return ledger.Receipt{}, err
 	}
@@ -64,12 +74,12 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 		return ledger.Receipt{}, err
 	}
 	c := cleanup.New(s.Session, cleanup.Options{Job: job, Neighbours: neighbours, BlobNote: m.config.BlobNote, Thorough: d.Erasure != nil})
-	mailboxes, err := m.removable(ctx, s, c, r, d)
+	mailboxes, err := m.removable(ctx, s, c, r, parts)
 	if err == nil {
 		err = c.Mailboxes(ctx, mailboxes...)
 	}
 	if err == nil && d.Erasure != nil {
-		err = d.Erasure.finish(ctx, s, c, d.User, job != nil)
+		err = m.finishErasure(ctx, s, c, d, job)
 	}
 	// A message has left the quota when it was hidden. A mailbox's size was not known then.
 	if err == nil && job != nil && d.Copy == nil {
@@ -79,16 +89,26 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 	if err == nil && job != nil && d.Adopted == nil && d.Copy == nil {
 		err = announceMailboxes(ctx, s, d.User, d.Mailboxes, true)
 	}
-	return c.Receipt(), err
+	if err != nil {
+		return c.Receipt(), err
+	}
+	if r.Erased && d.Erasure == nil {
+		c.Note("The user was erased, and the receipt of that erasure counts this mail.")
+	}
+	return merge(c.Receipt(), receipts), nil
 }
 
 // removable returns the mailboxes that a purge may remove. James can bring a hidden
 // mailbox back, and it may then have been deleted again, with a later deadline.
 // Nothing may be destroyed before its deadline (G5), so that one stays.
-func (m *Mail) removable(ctx context.Context, s store.Store, c *cleanup.Cleaner, r ledger.Record, d details) ([]cleanup.Mailbox, error) {
-	ids := d.covered()
+func (m *Mail) removable(ctx context.Context, s store.Store, c *cleanup.Cleaner, r ledger.Record, parts []details) ([]cleanup.Mailbox, error) {
+	d := parts[0]
 	if d.Copy != nil {
 		return []cleanup.Mailbox{{ID: d.Pin}}, nil
+	}
+	var ids []keyspace.ID
+	for _, part := range parts {
+		ids = append(ids, part.covered()...)
 	}
 	if d.Erasure != nil {
 		ids = append(ids, d.Erasure.Nameless...)
@@ -145,18 +165,25 @@ func (m *Mail) retainedBut(ctx context.Context, user string, except ledger.ID) (
 
 // sharers returns the users who could have copied the deleted mail. A job
 // remembers them, since it removes the ACLs that name them.
-func sharers(ctx context.Context, s store.Store, d details, job *ledger.Job) ([]string, error) {
+func sharers(ctx context.Context, s store.Store, parts []details, job *ledger.Job) ([]string, error) {
 	if job != nil {
 		if users, found, err := load[[]string](ctx, job, usersKey); err != nil || found {
 			return users, err
 		}
 	}
-	mailboxes := append(d.covered(), mailboxesOf(d.Grants)...)
-	if d.Copy != nil {
-		mailboxes = []keyspace.ID{d.Copy.Mailbox}
+	mailboxes, granted := map[keyspace.ID]bool{}, []keyspace.ID(nil)
+	for _, d := range parts {
+		granted = append(granted, mailboxesOf(d.Grants)...)
+		ids := append(d.covered(), mailboxesOf(d.Grants)...)
+		if d.Copy != nil {
+			ids = []keyspace.ID{d.Copy.Mailbox}
+		}
+		for _, id := range ids {
+			mailboxes[id] = true
+		}
 	}
-	users := []string{d.User}
-	for _, id := range mailboxes {
+	users := []string{parts[0].User}
+	for id := range mailboxes {
 		sharees, err := s.Sharees(ctx, id)
 		if err != nil {
 			return nil, err
@@ -164,7 +191,7 @@ func sharers(ctx context.Context, s store.Store, d details, job *ledger.Job) ([]
 		users = append(users, sharees...)
 	}
 	// The rights of a deleted user no longer lead to their mailboxes, but the owners' names do.
-	shared, err := s.Live(ctx, mailboxesOf(d.Grants)...)
+	shared, err := s.Live(ctx, granted...)
 	if err != nil {
 		return nil, err
 	}

@@ -36,10 +36,9 @@ func (r *rig) search(text string) []ledger.Record {
 
 func TestSubjectIsKeptOnlyWhileItsDeletionIsActive(t *testing.T) {
 	t.Parallel()
-	k := jamestest.OpenWithExtension(t)
 	for _, engine := range testserver.Engines {
 		t.Run(engine, func(t *testing.T) {
-			r := newRigOn(t, testserver.Database(t, engine), k.For(t), withBlobs(t))
+			r := newRigOn(t, testserver.Database(t, engine), jamestest.OpenWithExtension(t), withBlobs(t))
 			inbox, work := r.CreateMailbox(r.user, "INBOX"), r.CreateMailbox(r.user, "Work")
 			restored := r.deleteMessage(r.Append(inbox, jamestest.Mail{Text: "Geheime Größe 1"}))
 			purged := r.deleteMessage(r.Append(inbox, jamestest.Mail{Text: "Geheime Größe 2"}))

@@ -56,8 +56,9 @@ type Cleaner struct {
 	// spared holds the attachments that something else referred to when they were first read.
 	spared map[keyspace.ID]Attachment
 	// blobs holds a hash of each blob id that the receipt counts.
-	blobs map[uint64]bool
-	seed  maphash.Seed
+	blobs    map[uint64]bool
+	seed     maphash.Seed
+	released []string
 }
 
 // New returns a cleaner, which goes on from the job's earlier progress.
@@ -145,9 +146,8 @@ func (c *Cleaner) leaveBlob(id string) {
 		return
 	}
 	c.blobs[hash] = true
-	reason := "they wait for reprieve mail gc, which removes those that nothing else refers to"
-	if c.options.BlobNote != nil {
-		reason = c.options.BlobNote(id)
+	if c.options.Thorough {
+		c.released = append(c.released, id)
 	}
-	c.receipt.Keep(ledger.Tally{What: "blobs", Unit: Blobs, Count: 1}, reason, id)
+	c.receipt.Keep(ledger.Tally{What: "blobs", Unit: Blobs, Count: 1}, c.blobReason(id), id)
 }

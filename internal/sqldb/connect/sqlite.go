@@ -23,10 +23,11 @@ func openSQLite(path string) (*sql.DB, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
+	// Without secure_delete, a name that an erasure has blanked stays in the file's free space.
 	file := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"_pragma": {"busy_timeout(10000)", "synchronous(FULL)"}}.Encode(),
+		RawQuery: url.Values{"_pragma": {"busy_timeout(10000)", "synchronous(FULL)", "secure_delete(ON)"}}.Encode(),
 	}
 	pool, err := sql.Open("sqlite", file.String())
 	if err != nil {
