@@ -105,13 +105,14 @@ func Collect(ctx context.Context, session *keyspace.Session, store Store, o Opti
 		report: Report{Store: store.String(), DryRun: o.DryRun, Receipt: ledger.Receipt{Removed: []ledger.Tally{}, Kept: []ledger.Kept{}, Notes: []string{}}},
 	}
 	defer c.facts.Close()
-	for _, step := range []func(context.Context) error{c.permitted, c.read, c.refuseWrongStore, c.removeAll} {
+	for _, step := range []func(context.Context) error{c.permitted, c.read, c.refuseWrongStore, c.refuseShortGeneration, c.removeAll} {
 		if err := step(ctx); err != nil {
 			return c.report, err
 		}
 	}
 	if n, _ := c.report.TotalRemoved(ledger.FileUnit); n > 0 {
 		c.report.Note("Backups, object versions and SSTables that are not yet compacted may still hold the bytes.")
+		c.report.Note("James's blob cache, if it is on, has a keyspace of its own, and keeps small blobs there until its cache.cassandra.ttl.")
 	}
 	return c.report, nil
 }

@@ -19,8 +19,10 @@ const DefaultGeneration = 30 * 24 * time.Hour
 const sidecarPrefix = "recovery/"
 
 var (
-	// FAMILY_GENERATION_HASH, or FAMILY/GENERATION/H/A/SH in MinIO mode.
-	withGeneration = regexp.MustCompile(`^\d{1,9}(?:_(\d{1,12})_|/(\d{1,12})/)[\w+/=-]{16,}$`)
+	// FAMILY_GENERATION_HASH, or FAMILY/GENERATION/H/A/SH in MinIO mode. A hash has a slash only as SHA-256
+	// in base64, where a store may have made one of two. James's blob:// mail repository puts a path in front
+	// of the hash, such as var/mail/error/, and nothing in the keyspace refers to those blobs.
+	withGeneration = regexp.MustCompile(`^\d{1,9}(?:_(\d{1,12})_(?:[\w+=-]{16,}|[\w+/-]{40,43}=)|/(\d{1,12})/(?:\w/\w/[\w+=-]{14,}|[\w+/-]{41,45}=))$`)
 	// SHA-256 in hex or base64, or a random UUID.
 	withoutGeneration = regexp.MustCompile(`^(?i:[0-9a-f]{64}|[\w+/-]{43}=|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 )
