@@ -16,7 +16,7 @@ import (
 
 // restoreOptions are the flags that say how to restore.
 type restoreOptions struct {
-	as, into, pick              string
+	as, into, pick, only        string
 	force, replace, yes, dryRun bool
 }
 
@@ -34,7 +34,7 @@ func restoreCommand() *cobra.Command {
 	}
 	remote(cmd, func(c *client, ids []string) error {
 		one := len(ids) == 1
-		switch err := refuseEmpty(cmd.Flags(), "as", "into"); {
+		switch err := refuseEmpty(cmd.Flags(), "as", "into", "only"); {
 		case err != nil:
 			return err
 		case len(ids) == 0 && !f.given():
@@ -43,6 +43,8 @@ func restoreCommand() *cobra.Command {
 			return errors.New("give either ids or a filter, not both")
 		case !one && o.as != "":
 			return errors.New("--as names one deletion: give one id, or use --into")
+		case !one && o.only != "":
+			return errors.New("--only chooses within one deletion: give one id")
 		case one && !o.dryRun:
 			return o.restoreOne(c, ids[0], cmd.ErrOrStderr())
 		}
@@ -53,6 +55,7 @@ func restoreCommand() *cobra.Command {
 	flags.StringVar(&o.as, "as", "", "restore under this `name`; for a table, NAMESPACE.NAME also moves it")
 	flags.StringVar(&o.into, "into", "", "restore into this `namespace`; for mail, to this user")
 	flags.StringVar(&o.pick, "pick", "", "where a name was deleted more than once, restore the `newest|oldest`")
+	flags.StringVar(&o.only, "only", "", "of the loose rows that a sweep found, rescue the messages with this `text` in their subject, sender or id")
 	flags.BoolVar(&o.force, "force", false, "restore even if files are missing")
 	flags.BoolVar(&o.replace, "replace", false, "drop, restorably, whatever now has the name")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
@@ -94,7 +97,7 @@ func (o restoreOptions) warnOfHold(c *client, r ledger.Record, side io.Writer) e
 
 // request returns what the options mean for one deletion.
 func (o restoreOptions) request(r ledger.Record) (req ledger.RestoreRequest, err error) {
-	req = ledger.RestoreRequest{Name: o.as, Force: o.force, Replace: o.replace}
+	req = ledger.RestoreRequest{Name: o.as, Force: o.force, Replace: o.replace, Only: o.only}
 	if !slices.Contains(catalog.EntityTypes, r.EntityType) { // a dot is part of a mailbox's or a user's name
 		if o.into != "" {
 			req.Namespace = []string{o.into}

@@ -81,6 +81,8 @@ type restorePlan struct {
 	Grants    []store.Grant   `json:"grants"`
 	Name      string          `json:"name"`
 	Note      string          `json:"note"`
+	// Placeholders have the names of some of those mailboxes, and give way.
+	Placeholders []store.Mailbox `json:"placeholders,omitempty"`
 }
 
 func (c restorePlan) ids() []keyspace.ID { return details{Mailboxes: c.Mailboxes}.covered() }
@@ -98,6 +100,11 @@ func restoreMailboxes(ctx context.Context, s step) error {
 			return err
 		}
 	}
+	if len(c.Placeholders) > 0 { // one that James has rewritten stays, and then its name is refused below
+		if err := s.store.Unlink(ctx, s.User, details{Mailboxes: c.Placeholders}.covered(), s.at); err != nil && !errors.Is(err, store.ErrChanged) {
+			return err
+		}
+	}
 	for _, box := range c.Mailboxes {
 		box.User = s.User
 		if s.Adopted != nil {
@@ -112,9 +119,19 @@ func restoreMailboxes(ctx context.Context, s step) error {
 	if err := s.grant(ctx, c.Grants); err != nil {
 		return err
 	}
+	late, err := s.dismiss(ctx, c.Placeholders)
+	if err != nil {
+		return err
+	}
+	if len(late) > 0 {
+		c.Note = strings.TrimSpace(c.Note + " Mail that arrived during the restore is in " + strings.Join(late, ", ") + ".")
+	}
 	s.job.Restoration.Path, s.job.Restoration.Note = pathOf(s.User, c.Name), c.Note
 	// James's own recomputation, or another purge, may have released the quota.
 	if err := s.recount(ctx, c.ids()...); err != nil {
+		return err
+	}
+	if err := NoteQuota(ctx, s.store, s.User, &s.job.Restoration); err != nil {
 		return err
 	}
 	return announceMailboxes(ctx, s.store, s.User, c.Mailboxes, false)
@@ -127,6 +144,9 @@ func unrestoreMailboxes(ctx context.Context, s step) error {
 	}
 	// A mailbox that its user has renamed by now stays, and the purge will keep it.
 	if err := s.store.Unlink(ctx, s.User, c.ids(), s.at); err != nil && !errors.Is(err, store.ErrChanged) {
+		return err
+	}
+	if _, err := s.dismiss(ctx, c.Placeholders); err != nil {
 		return err
 	}
 	if err := s.revoke(ctx, c.Grants); err != nil {
@@ -178,7 +198,7 @@ func (s step) planRestore(ctx context.Context) (c restorePlan, err error) {
 				return c, err
 			}
 		}
-		if err := s.store.CheckName(ctx, box); err != nil {
+		if err := s.claim(ctx, box, &c); err != nil {
 			return c, err
 		}
 		c.Mailboxes = append(c.Mailboxes, box)

@@ -136,6 +136,9 @@ func restoreMessage(ctx context.Context, s step) error {
 	}
 	s.job.Restoration.Path = messagePath(s.User, p.Name, p.UID)
 	s.job.Restoration.Note = fmt.Sprintf("Its new UID is %d.", p.UID)
+	if err := NoteQuota(ctx, s.store, s.User, &s.job.Restoration); err != nil {
+		return err
+	}
 	if err := s.store.Unpin(ctx, s.pinned(), s.at); err != nil {
 		return err
 	}

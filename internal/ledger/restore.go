@@ -21,6 +21,16 @@ type RestoreRequest struct {
 	Force bool `json:"force,omitempty"`
 	// Replace deletes, restorably, whatever now has the name.
 	Replace bool `json:"replace,omitempty"`
+	// Only chooses among the things in a deletion whose data is [Divisible].
+	Only string `json:"only,omitempty"`
+}
+
+// Divisible is [Data] of which some deletions can be restored in part.
+type Divisible interface{ Divisible(Record) bool }
+
+func (t *Type) divisible(r Record) bool {
+	d, ok := t.Data.(Divisible)
+	return ok && d.Divisible(r)
 }
 
 // Target returns the path that req asks for r.
@@ -139,6 +149,8 @@ func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req Restore
 	switch by := CallerOf(reader.Context()); {
 	case t.Steps != nil && t.Steps.Restore.Do == nil:
 		return problem.Conflict.Errorf("a deletion of type %s cannot be restored", t.Name)
+	case req.Only != "" && !t.divisible(*r):
+		return problem.Invalid.Errorf("a %s is restored whole: leave out --only", t.Name)
 	case req.Replace && t.tree() == nil:
 		return problem.Invalid.Errorf("a restored %s cannot replace another: restore it under another name", t.Name)
 	case !by.Restricted:

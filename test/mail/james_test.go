@@ -78,6 +78,11 @@ func TestWithJames(t *testing.T) {
 					test(t, s)
 				})
 			}
+			if release == "3.5" { // last, since its sweep finds what the others have left
+				s := site{James: j, Server: server, t: t, user: jamestest.NewUser()}
+				s.imap = s.Login(s.user)
+				sweptMailIsRescuedAndReported(t, s)
+			}
 		})
 	}
 }
@@ -198,6 +203,7 @@ func userAndRights(t *testing.T, s site) {
 	id := s.delete("delete-user")
 	assert.Empty(t, s.imap.List())
 	assert.Equal(t, without, owner.Rights("Team"))
+	s.imap = s.Login(s.user) // which makes James's default mailboxes again
 	s.CLI("restore", id)
 	assert.Equal(t, names, s.imap.List())
 	assert.Equal(t, inbox, s.imap.Fetch("INBOX"))
@@ -226,4 +232,29 @@ func erasure(t *testing.T, s site) {
 
 	owner.Share("Team", "colleague@example.org", "l")
 	assert.Contains(t, owner.Rights("Team"), "colleague@example.org", "James still reads the history")
+}
+
+func sweptMailIsRescuedAndReported(t *testing.T, s site) {
+	s.imap.Create("Work")
+	s.imap.Append("Work", jamestest.MIME("in a folder", 0))
+	uids := []imap.UID{s.imap.Append("INBOX", jamestest.MIME("the invoice", 1)), s.imap.Append("INBOX", jamestest.MIME("spam", 0))}
+	want := s.imap.Fetch("INBOX").Messages[0]
+	s.imap.Expunge("INBOX", uids...)
+	s.imap.Delete("Work")
+	s.CLI("mail", "sweep", "--min-age", "0")
+
+	id := strings.TrimSpace(s.CLI("list", "--quiet", "--search", "the invoice"))
+	rescue := []string{"restore", id, "--into", s.user, "--as", "Recovered"}
+	assert.Contains(t, s.Try(rescue...).Stderr, "--only")
+	assert.Contains(t, s.Try(append(rescue, "--only", "receipt")...).Stderr, "none of the")
+	s.CLI(append(rescue, "--only", "INVOICE")...)
+	assert.Equal(t, []jamestest.Fetched{want}, s.imap.Fetch("Recovered").Messages)
+	s.imap.Expunge("Recovered", want.UID)
+	assert.Empty(t, s.imap.Fetch("Recovered").Messages, "James can flag and expunge it")
+
+	dead := strings.TrimSpace(s.CLI("list", "--quiet", "--search", "in a folder"))
+	assert.Contains(t, s.Try("restore", dead, "--into", s.user, "--as", "Part", "--only", "folder").Stderr, "restored whole")
+	erasure := s.Try("mail", "delete-user", "--erase", "--wait", s.user)
+	assert.Equal(t, 1, erasure.Status)
+	assert.Contains(t, erasure.Stdout, dead)
 }

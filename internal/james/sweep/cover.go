@@ -45,23 +45,23 @@ func (s *Sweeper) subjectsOf(ctx context.Context, r ledger.Record) (subjects []s
 	var mailboxes []keyspace.ID
 	switch r.EntityType {
 	case LooseRowsType:
-		leftovers, err := s.leftoversOf(ctx, r)
-		if errors.Is(err, problem.Gone) {
+		var leftovers []survey.Leftover
+		if leftovers, err = s.leftoversOf(ctx, r); errors.Is(err, problem.Gone) {
 			return nil, nil
 		}
 		for _, l := range leftovers {
 			subjects = append(subjects, l.Subject)
 		}
-		return subjects, err
 	case DeadMailboxType:
-		mailboxes = make([]keyspace.ID, 1, 2)
-		if mailboxes[0], err = keyspace.ParseID(r.EntityID); err == nil && r.Pending == ledger.Restoring {
-			var building attempt // which has no row until it is full
-			building, err = load[attempt](ctx, s.ledger.Checkpoints(r.ID), attemptKey)
-			mailboxes = append(mailboxes, building.Mailbox)
-		}
+		mailboxes = make([]keyspace.ID, 1)
+		mailboxes[0], err = keyspace.ParseID(r.EntityID)
 	default:
 		mailboxes, err = james.Covered(r)
+	}
+	if err == nil && r.Pending == ledger.Restoring {
+		var building attempt // which has no row until it is full
+		building, err = load[attempt](ctx, s.ledger.Checkpoints(r.ID), attemptKey)
+		mailboxes = append(mailboxes, building.Mailbox)
 	}
 	for _, id := range mailboxes {
 		subjects = append(subjects, survey.Subject{Kind: survey.Mailbox, ID: id})

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
@@ -33,6 +34,8 @@ type attempt struct {
 	Mailbox     keyspace.ID `json:"mailbox"`
 	User        string      `json:"user"`
 	UIDValidity int64       `json:"uid_validity"`
+	// Orphans are the messages that were chosen among loose rows.
+	Orphans []keyspace.ID `json:"orphans,omitempty"`
 }
 
 func (a attempt) stamp() time.Time { return a.Step.Add(-backdate) }
@@ -43,6 +46,9 @@ func (a attempt) stamp() time.Time { return a.Step.Add(-backdate) }
 type rescue struct {
 	store.Store
 	dead survey.Leftover
+	// loose says that it takes orphans instead: messages that James has expunged and not cleaned up.
+	loose   bool
+	orphans []keyspace.ID
 	// blobs is nil if a message need not have them.
 	blobs blobs.Store
 }
@@ -56,7 +62,7 @@ func (s *Sweeper) openRescue(ctx context.Context, r ledger.Record) (*rescue, err
 	if err != nil {
 		return nil, err
 	}
-	return &rescue{store.New(session.Background()), leftovers[0], s.config.Blobs}, nil
+	return &rescue{store.New(session.Background()), leftovers[0], r.EntityType == LooseRowsType, orphans(leftovers), s.config.Blobs}, nil
 }
 
 var errFound = errors.New("a message survives")
@@ -68,10 +74,12 @@ func (s leftoverData) Verify(ctx context.Context, record ledger.Record) error {
 	if err != nil {
 		return err
 	}
-	if obstacle, err := s.revived(ctx, r.Session, record, r.dead); err != nil {
-		return err
-	} else if obstacle != "" {
-		return problem.Conflict.Errorf("mailbox %s needs no rescue: %s", r.dead.ID, obstacle)
+	if !r.loose {
+		if obstacle, err := s.revived(ctx, r.Session, record, r.dead); err != nil {
+			return err
+		} else if obstacle != "" {
+			return problem.Conflict.Errorf("mailbox %s needs no rescue: %s", r.dead.ID, obstacle)
+		}
 	}
 	_, err = r.walk(ctx, func(ctx context.Context, c store.Copy) (bool, error) {
 		whole, err := r.survives(ctx, c.Message)
@@ -90,6 +98,9 @@ func (s leftoverData) Verify(ctx context.Context, record ledger.Record) error {
 }
 
 func (r *rescue) nothingSurvives() error {
+	if r.loose {
+		return problem.Conflict.Errorf("these loose rows cannot be restored: no whole message is among them")
+	}
 	if r.blobs == nil {
 		return problem.Conflict.Errorf("no message survives in mailbox %s", r.dead.ID)
 	}
@@ -115,6 +126,9 @@ type tally struct{ taken, left, uid, modSeq int64 }
 
 // walk calls visit, from several goroutines, with each copy in either index of the dead mailbox.
 func (r *rescue) walk(ctx context.Context, visit func(context.Context, store.Copy) (bool, error)) (t tally, err error) {
+	if r.loose {
+		return r.walkOrphans(ctx, visit)
+	}
 	strays := map[int64]survey.Row{}
 	for _, row := range r.dead.Rows {
 		if row.Table == byMessage {
@@ -172,7 +186,7 @@ func (s *Sweeper) rescue(ctx context.Context, job *ledger.Job) error {
 	if job.Restoration.Forced {
 		r.blobs = nil
 	}
-	m, a, err := r.begin(ctx, job, s.mail.NewName)
+	m, a, err := r.begin(ctx, job, s.mail)
 	if err != nil {
 		return err
 	}
@@ -205,15 +219,18 @@ func (s *Sweeper) rescue(ctx context.Context, job *ledger.Job) error {
 		return err
 	}
 	job.Restoration.Path = ledger.Path{Namespace: []string{m.User}, Name: m.Name}
-	job.Restoration.Note = fmt.Sprintf("Messages copied into the new mailbox %s: %d. Left out for lack of content: %d. The next sweep takes the old mailbox's rows.", m.ID, t.taken, t.left)
+	job.Restoration.Note = fmt.Sprintf("Messages copied into the new mailbox %s: %d. Left out for lack of content: %d. The next sweep takes the rows that are left.", m.ID, t.taken, t.left)
 	if err := r.Recount(ctx, string(job.Record.ID), m.User, m.ID); err != nil {
+		return err
+	}
+	if err := james.NoteQuota(ctx, r.Store, m.User, &job.Restoration); err != nil {
 		return err
 	}
 	return r.Announce(ctx, m.User, store.Change{Mailbox: m.ID, Name: m.Name})
 }
 
 // begin checks the target, and records the new mailbox before anything is written to it.
-func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) (string, error)) (m store.Mailbox, a attempt, err error) {
+func (r *rescue) begin(ctx context.Context, job *ledger.Job, mail *james.Mail) (m store.Mailbox, a attempt, err error) {
 	target := job.Restoration.Path
 	if len(target.Namespace) != 1 || target.Name == job.Record.EntityID {
 		return m, a, problem.Invalid.Errorf("the rescue of a mailbox that James deleted needs a user and a name for the new one: reprieve restore %s --into USER --as NAME", job.Record.ID)
@@ -223,10 +240,11 @@ func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) 
 	}
 	resumed := a.Step.Equal(job.Record.StepAt)
 	if !resumed {
-		a = attempt{job.Record.StepAt, keyspace.NewID(), strings.ToLower(strings.TrimSpace(target.Namespace[0])), 1 + rand.Int64N(1<<31-1)}
+		a = attempt{job.Record.StepAt, keyspace.NewID(), strings.ToLower(strings.TrimSpace(target.Namespace[0])), 1 + rand.Int64N(1<<31-1), nil}
 	}
 	m = store.Mailbox{ID: a.Mailbox, User: a.User, UIDValidity: a.UIDValidity}
-	if m.Name, err = spell(target.Name); err != nil || resumed {
+	if m.Name, err = mail.NewName(target.Name); err != nil || resumed {
+		r.orphans = a.Orphans
 		return m, a, err
 	}
 	// James may have no table of users, so a mistyped one is known by having no mailbox.
@@ -239,6 +257,12 @@ func (r *rescue) begin(ctx context.Context, job *ledger.Job, spell func(string) 
 		return m, a, store.ErrNameTaken.Errorf("%s already has a mailbox named %q: give a new name", m.User, m.Name)
 	} else if err != nil {
 		return m, a, err
+	}
+	if r.loose {
+		if err := r.choose(ctx, mail, job.Record.RestoreRequest.Only); err != nil {
+			return m, a, err
+		}
+		a.Orphans = r.orphans
 	}
 	value, err := json.Marshal(a)
 	if err != nil {
@@ -258,6 +282,7 @@ func (s *Sweeper) abandon(ctx context.Context, job *ledger.Job) error {
 	if err != nil {
 		return err
 	}
+	r.orphans = a.Orphans
 	if err := r.Unlink(ctx, a.User, []keyspace.ID{a.Mailbox}, time.Now()); err != nil {
 		return err
 	}

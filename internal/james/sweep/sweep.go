@@ -26,7 +26,7 @@ import (
 // The entity types that a sweep makes.
 const (
 	DeadMailboxType = james.DeadMailboxType // all that is left of one mailbox
-	LooseRowsType   = "loose_rows"          // a batch of other leftovers
+	LooseRowsType   = james.LooseRowsType   // a batch of other leftovers
 )
 
 // DefaultMinAge is far more than any delivery takes.
@@ -53,14 +53,16 @@ type Sweeper struct {
 // New registers the entity types of a sweep with a ledger.
 func New(l *ledger.Ledger, cluster *keyspace.Cluster, mail *james.Mail, c Config) *Sweeper {
 	s := &Sweeper{l, cluster, mail, c}
-	l.Register(ledger.Type{Name: LooseRowsType, Steps: &ledger.Steps{}, Data: leftoverData{s}, Store: mail.Store})
 	rescue := &ledger.Steps{Restore: ledger.Step{Do: s.rescue, Undo: s.abandon}}
+	l.Register(ledger.Type{Name: LooseRowsType, Steps: rescue, Data: leftoverData{s}, Store: mail.Store})
 	l.Register(ledger.Type{Name: DeadMailboxType, Steps: rescue, Data: leftoverData{s}, Store: mail.Store})
 	return s
 }
 
 // leftoverData is what a sweep has found, as the ledger's [ledger.Data].
 type leftoverData struct{ *Sweeper }
+
+func (leftoverData) Divisible(r ledger.Record) bool { return r.EntityType == LooseRowsType }
 
 func (s leftoverData) Plan(ctx context.Context, r ledger.Record) (ledger.Receipt, error) {
 	return s.purge(ctx, r, nil)
