@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
@@ -28,15 +27,16 @@ const (
 
 // Run adopts what the extension pins, and keeps the status up to date, until ctx ends.
 func (m *Mail) Run(ctx context.Context) {
-	w := &watcher{Mail: m, progress: map[keyspace.ID]progress{}}
-	w.work.SetLimit(8)
-	defer func() { _ = w.work.Wait() }() // its functions keep their errors in progress
+	w := &watcher{Mail: m, progress: map[keyspace.ID]progress{}, workers: make(chan struct{}, 8)}
+	defer w.work.Wait()
+	tick := time.NewTicker(adoptEvery)
+	defer tick.Stop()
 	for {
 		w.poll(ctx)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(adoptEvery):
+		case <-tick.C:
 		}
 	}
 }
@@ -44,7 +44,8 @@ func (m *Mail) Run(ctx context.Context) {
 // A watcher adopts each mailbox on its own, so that a large deletion delays no other.
 type watcher struct {
 	*Mail
-	work    errgroup.Group
+	work    sync.WaitGroup
+	workers chan struct{}
 	failing bool
 
 	mu       sync.Mutex
@@ -69,6 +70,24 @@ func (w *watcher) poll(ctx context.Context) {
 		return
 	}
 	groups, err := w.notes(ctx, s)
+	// Notes are acted on only while they are fresh: later ones may give them another meaning.
+	stale := time.After(adoptEvery)
+	w.report(ctx, cmp.Or(err, w.prune(groups)))
+	for _, notes := range groups {
+		select {
+		case <-stale:
+			return
+		case w.workers <- struct{}{}:
+			w.work.Go(func() {
+				defer func() { <-w.workers }()
+				w.attend(ctx, s, notes)
+			})
+		}
+	}
+}
+
+// prune forgets the mailboxes that have no notes, and returns a failure of one that has.
+func (w *watcher) prune(groups map[keyspace.ID][]store.Note) (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, p := range w.progress {
@@ -78,37 +97,27 @@ func (w *watcher) poll(ctx context.Context) {
 			err = cmp.Or(err, p.err)
 		}
 	}
-	w.report(ctx, err)
-	for _, notes := range groups {
-		w.start(ctx, s, notes)
-	}
+	return err
 }
 
-// start is called with the lock held. It may leave the notes for a later poll.
-func (w *watcher) start(ctx context.Context, s store.Store, notes []store.Note) {
+// attend adopts one mailbox's notes, unless that is under way or has just been tried.
+func (w *watcher) attend(ctx context.Context, s store.Store, notes []store.Note) {
 	box := notes[0].Mailbox
-	var newest time.Time
-	for _, n := range notes {
-		if n.Written.After(newest) {
-			newest = n.Written
-		}
-	}
+	newest := slices.MaxFunc(notes, func(a, b store.Note) int { return a.Written.Compare(b.Written) }).Written
+	w.mu.Lock()
 	p := w.progress[box.ID]
 	if p.busy || newest.Equal(p.newest) && time.Now().Before(p.next) {
+		w.mu.Unlock()
 		return
 	}
 	w.progress[box.ID] = progress{busy: true, err: p.err}
-	// Waiting for a free worker, without the lock, keeps a backlog moving between polls.
 	w.mu.Unlock()
-	defer w.mu.Lock()
-	w.work.Go(func() error {
-		err := adopter{Mail: w.Mail, store: s, mailbox: box}.adopt(ctx, notes)
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		// The pin of a deletion that failed stays for a day, and need not be read every second.
-		w.progress[box.ID] = progress{newest: newest, next: time.Now().Add(min(time.Since(newest)/20, time.Minute)), err: err}
-		return nil
-	})
+
+	err := adopter{Mail: w.Mail, store: s, mailbox: box}.adopt(ctx, notes)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The pin of a deletion that failed stays for a day, and need not be read every second.
+	w.progress[box.ID] = progress{newest: newest, next: time.Now().Add(min(time.Since(newest)/20, time.Minute)), err: err}
 }
 
 func (w *watcher) report(ctx context.Context, cause error) {
