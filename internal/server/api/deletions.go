@@ -67,6 +67,9 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	for i := range records {
+		a.ledger.Summarize(&records[i])
+	}
 	return web.Reply(w, http.StatusOK, Deletions{records, ledger.Optional(next)})
 }
 
@@ -129,6 +132,7 @@ func (a *api) show(w http.ResponseWriter, r *http.Request) error {
 			return d, err
 		}
 		setETag(w, d.Record)
+		a.ledger.Summarize(&d.Record)
 		d.Facts = a.ledger.Describe(d.Record)
 		d.Contents, err = a.catalog.Contents(ctx, d.Record)
 		return d, err

@@ -32,7 +32,7 @@ paths:
         - $ref: "#/components/parameters/EntityTypes"
         - {name: namespace, in: query, schema: {type: string}, description: "With dots. Picks the namespace and all that is nested in it. For mail, the user."}
         - {name: name, in: query, schema: {type: string}}
-        - {name: search, in: query, schema: {type: string}, description: "Part of the dotted name, in any case."}
+        - {name: search, in: query, schema: {type: string}, description: "Part of the dotted name or, for mail that can be restored, of a subject or a sender, in any case."}
         - {name: deleted_by, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/Since"
         - $ref: "#/components/parameters/Until"
@@ -587,6 +587,16 @@ components:
         parent_id: {$ref: "#/components/schemas/OptionalText"}
         namespace: {$ref: "#/components/schemas/Texts"}
         name: {type: string}
+        summary:
+          type: object
+          description: What a person knows deleted mail by. Lists and getDeletion give it while the deletion is active.
+          properties:
+            subject: {type: string}
+            from: {type: string}
+            date: {$ref: "#/components/schemas/Time"}
+            size: {$ref: "#/components/schemas/Count"}
+            mailbox: {type: string}
+            subjects: {$ref: "#/components/schemas/Texts"}
         state: {$ref: "#/components/schemas/State"}
         pending: {type: string, nullable: true, enum: [HIDE, RESTORE, null], description: "A step that is under way, and bars other changes."}
         revision: {$ref: "#/components/schemas/Count"}
@@ -730,6 +740,7 @@ components:
         namespace: {$ref: "#/components/schemas/Texts"}
         force: {type: boolean, description: Restore even if files are missing.}
         replace: {type: boolean, description: "Drop whatever has the name, restorably and in the same transaction."}
+        only: {type: string, description: "Of loose rows, rescue the messages with this text in their subject, sender or id."}
     PurgeRequest:
       type: object
       properties:
@@ -760,6 +771,13 @@ components:
         backlog: {type: integer, format: int64, description: Purges that are due or running.}
         oldest_overdue: {$ref: "#/components/schemas/Time"}
         dead_letters: {$ref: "#/components/schemas/Count"}
+        safeguards:
+          type: array
+          description: What keeps the deletions that clients make on their own, such as the extension for James.
+          items:
+            type: object
+            required: [name, label, active, message]
+            properties: {name: {type: string, example: james_extension}, label: {type: string}, active: {type: boolean}, message: {type: string}}
         problems:
           type: array
           description: What is wrong now, as the replica that answers sees it.
@@ -985,6 +1003,8 @@ components:
               date: {$ref: "#/components/schemas/Time"}
               size: {$ref: "#/components/schemas/Count"}
               flags: {$ref: "#/components/schemas/Texts"}
+              subject: {type: string}
+              from: {type: string}
         next_page_token: {$ref: "#/components/schemas/OptionalText"}
     Erasure:
       type: object
@@ -993,6 +1013,7 @@ components:
         deletion: {$ref: "#/components/schemas/Deletion"}
         earlier: {$ref: "#/components/schemas/Texts"}
         held: {type: array, items: {$ref: "#/components/schemas/Deletion"}, description: The deletions that a hold keeps from it.}
+        unattributed: {type: array, items: {type: string}, description: The deletions in which a sweep has put messages of no known user.}
     MailCheckRequest:
       type: object
       properties:
