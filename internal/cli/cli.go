@@ -81,6 +81,8 @@ func Root(version string) *cobra.Command {
 		auditCommand(),
 	)
 	add(groupCatalog, "Tables:",
+		historyCommand(),
+		rewindCommand(),
 		tableCommand(),
 		importCommand(),
 		adoptCommand(),

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/server"
 	"github.com/reprieve-project/reprieve/internal/server/web"
@@ -63,6 +64,8 @@ func serveCommand() *cobra.Command {
 	jamesFlags(f, &c.Mail.James)
 	sweepFlags(f, &c.Sweep)
 	f.Var(&c.Defaults.Retention, "retention", "how long a deletion can be restored; 0 purges at once")
+	c.HistoryRetention = timeparse.Duration(history.DefaultRetention)
+	f.Var(&c.HistoryRetention, "history-retention", "how long the history lists a change; one that can still be undone stays for longer")
 	termFlags(f, &c.Defaults.Names, &c.Defaults.Settings)
 	webhookFlags(f, &c.Webhooks)
 	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures without progress that make a purge or a webhook a dead letter")

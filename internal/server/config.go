@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/auth"
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
@@ -18,10 +19,11 @@ import (
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
 	"github.com/reprieve-project/reprieve/internal/storage"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // Schemas are all the tables of a server, in the order of their migration.
-var Schemas = []sqldb.Schema{ledger.Schema, catalog.Schema, auth.Schema}
+var Schemas = []sqldb.Schema{ledger.Schema, catalog.Schema, history.Schema, auth.Schema}
 
 // Config is the settings of a server.
 type Config struct {
@@ -37,7 +39,9 @@ type Config struct {
 	Defaults  policy.Terms
 	Retries   queue.Retries
 	Webhooks  webhook.Config
-	Log       *slog.Logger
+	// HistoryRetention is for how long changes are listed once their window has ended.
+	HistoryRetention timeparse.Duration
+	Log              *slog.Logger
 }
 
 // Database says where a server's tables are.

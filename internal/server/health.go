@@ -39,6 +39,7 @@ func (s *Server) openMetrics(context.Context) error {
 	s.watchDatabase()
 	s.watchStorage()
 	m := metrics.New(s.ledger, s.config.Version, s.config.Log)
+	s.catalog.History().Observe = m.ObserveChange
 	s.web.Observe, s.Routes = m.Observe, append(s.Routes, m.Route())
 	return nil
 }

@@ -60,6 +60,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 		s.openDatabase,
 		s.openAccess,
 		s.openLedger,
+		s.openHistory,
 		s.openMetrics,
 		s.openConsole,
 		s.openMail,

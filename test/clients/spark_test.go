@@ -33,6 +33,7 @@ func TestSpark(t *testing.T) {
 	t.Run("PurgeByTheClient", func(t *testing.T) { sparkPurgeByTheClient(session{t, spark}, lake.in(t)) })
 	t.Run("ClientGCDeny", func(t *testing.T) { sparkClientGCDeny(session{t, spark}) })
 	t.Run("FortyTables", func(t *testing.T) { sparkDropsFortyTables(session{t, spark}) })
+	t.Run("Rewind", func(t *testing.T) { sparkAccidentsAreRewound(session{t, spark}) })
 	t.Run("Dbt", func(t *testing.T) { dbtCycle(session{t, spark}, lake.in(t), "dbt.") })
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/rest"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
@@ -46,7 +47,7 @@ func newReplica(t *testing.T, files backend, engine string) *replica {
 	db, err := connect.Open(t.Context(), testserver.Database(t, engine))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
-	require.NoError(t, db.Migrate(t.Context(), ledger.Schema, catalog.Schema))
+	require.NoError(t, db.Migrate(t.Context(), ledger.Schema, catalog.Schema, history.Schema))
 
 	r := (&replica{lake: &lake{T: t, files: files}, db: db, ahead: new(atomic.Int64)}).another()
 	t.Cleanup(func() {

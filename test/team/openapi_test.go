@@ -17,6 +17,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
@@ -108,6 +109,12 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.CreateTable("sales", "orders")
 	c.call(200, "PATCH /namespaces/sales/tables/orders", `{"owner": "etl", "add_tags": ["gold"], "remove_tags": ["old"]}`)
 	c.call(200, "GET /namespaces/sales/tables/orders", "")
+	changes := c.call(200, "GET /changes?namespace=sales&name=orders&actor=ops&since=1h&until=2126-01-01&operation=owner&destructive=false&page_size=1", "")
+	before := `{"namespace": ["sales"], "name": "orders", "before": "` + servertest.Decode[api.Changes](t, changes).Changes[0].ID + `"`
+	c.call(200, "POST /rewind", before+`, "dry_run": true}`)
+	c.call(412, "POST /rewind", before+`, "plan_token": "another"}`)
+	c.call(200, "POST /rewind", before+`, "as": {"name": "earlier"}}`)
+	c.call(410, "POST /rewind", `{"namespace": ["sales"], "to": "30d"}`)
 	c.call(200, "POST /namespaces/sales/tables/orders/adopt", "")
 	c.call(200, "PUT /policy/rules", `{"namespace": "sales", "name": "*", "entity_type": "table", "retention": "36h", "purge_files": "requested"}`)
 	c.call(200, "GET /policy", "")
@@ -149,6 +156,7 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.call(200, "GET /deletions?page_size=1", "")
 	c.call(200, "GET /events?event_type=PURGED&actor=ops&deletion_id="+second, "")
 	c.call(200, "GET /events", "")
+	c.call(200, "GET /changes", "")
 	c.call(400, "GET /deletions/orders", "")
 
 	c.call(200, "POST /pause", `{"reason": "drill"}`)

@@ -46,6 +46,8 @@ var needs = map[web.Role]string{
 		GET /api/v1/policy
 		GET /api/v1/policy/terms
 		GET /api/v1/events
+		GET /api/v1/changes
+		GET /console/catalog
 		GET /api/v1/holds
 		GET /api/v1/deletions
 		GET /api/v1/deletions/{id}
@@ -77,6 +79,9 @@ var needs = map[web.Role]string{
 		POST /api/v1/deletions/{id}/restore
 		POST /api/v1/deletions/{id}/release
 		PATCH /api/v1/namespaces/{namespace}/tables/{table}
+		POST /api/v1/rewind
+		GET /console/rewind
+		POST /console/rewind
 		GET /console/restore
 		POST /console/restore
 		POST /console/deletions/{id}/restore

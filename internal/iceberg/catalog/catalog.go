@@ -15,6 +15,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/cache"
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -29,7 +30,7 @@ var migrations embed.FS
 var Schema = sqldb.Schema{Name: "catalog", Files: migrations}
 
 // NamespaceType is the entity type of namespaces. Those of tables and views are their [metadata.Kind].
-const NamespaceType = "namespace"
+const NamespaceType = history.NamespaceType
 
 // EntityTypes lists the catalog's entity types.
 var EntityTypes = []string{NamespaceType, string(metadata.Table), string(metadata.View)}
@@ -54,6 +55,7 @@ type Catalog struct {
 	documents   *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
 	commitLocks commitLocks
 	lookups     lookups
+	history     *history.Log
 	index       *fileindex.Index
 	pace        *tablefiles.Pace
 }
@@ -66,6 +68,7 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 		lookups:   lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
 	}
 	c.index = fileindex.New(db, l, files, c.pace, indexedTables{c})
+	c.history = history.New(db, l)
 	store := &ledger.Store{
 		Name:      "warehouse",
 		ReadMark:  func(ctx context.Context) ([]byte, error) { return files.Read(ctx, files.Mark()) },

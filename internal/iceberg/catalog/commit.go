@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -24,8 +25,8 @@ const maxCommitRuns = 100
 // MaxTransaction is the most tables that one transaction may change.
 const MaxTransaction = 1000
 
-// errOvertaken says that a table changed between a commit's read and its write.
-var errOvertaken = errors.New("another change came first")
+// ErrOvertaken says that a table changed between a commit's read and its write.
+var ErrOvertaken = errors.New("another change came first")
 
 // A Commit is a change to one table or view.
 type Commit struct {
@@ -75,7 +76,7 @@ func (c *Catalog) commit(ctx context.Context, kind metadata.Kind, commits []Comm
 	defer done()
 	for run := 1; ; run++ {
 		table, err := c.tryCommit(ctx, kind, commits)
-		if !errors.Is(err, errOvertaken) {
+		if !errors.Is(err, ErrOvertaken) {
 			return table, err
 		}
 		if run == maxCommitRuns {
@@ -87,14 +88,7 @@ func (c *Catalog) commit(ctx context.Context, kind metadata.Kind, commits []Comm
 
 func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []Commit) (result Table, err error) {
 	var all []*prepared
-	defer func() {
-		for _, p := range all {
-			if err != nil && p.written {
-				c.cancelClaim(ctx, p.claims)
-				c.abandon(ctx, err, p.MetadataFile)
-			}
-		}
-	}()
+	defer func() { c.giveUp(ctx, err, all) }()
 	var changes []fileindex.Change
 	for _, commit := range commits {
 		p, err := c.prepare(ctx, kind, commit)
@@ -103,13 +97,7 @@ func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []C
 		}
 		all = append(all, p)
 		if p.written {
-			if p.MetadataFile, err = c.writeDocument(ctx, p.doc, p.base.MetadataFile); err != nil {
-				return Table{}, err
-			}
-			change, err := c.indexChange(p.id, p.MetadataFile, p.doc, p.base.Document)
-			if change.New { // Without a record of the staging, any purge may have come since.
-				change.Since = cmp.Or(p.staged.at, time.UnixMicro(1))
-			}
+			change, err := c.write(ctx, p)
 			if err != nil {
 				return Table{}, err
 			}
@@ -138,6 +126,34 @@ func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []C
 	return result, nil
 }
 
+// write claims any new locations of a commit, writes its metadata file, and returns what the file index must be told.
+func (c *Catalog) write(ctx context.Context, p *prepared) (change fileindex.Change, err error) {
+	if err := c.claimFolders(ctx, p); err != nil {
+		return change, err
+	}
+	if p.MetadataFile, err = c.writeDocument(ctx, p.doc, p.base.MetadataFile); err != nil {
+		return change, err
+	}
+	change, err = c.indexChange(p.id, p.MetadataFile, p.doc, p.base.Document)
+	if change.New { // Without a record of the staging, any purge may have come since.
+		change.Since = cmp.Or(p.staged.at, time.UnixMicro(1))
+	}
+	return change, err
+}
+
+// giveUp takes back what [Catalog.write] did for commits that have failed with cause, if they have.
+func (c *Catalog) giveUp(ctx context.Context, cause error, all []*prepared) {
+	if cause == nil {
+		return
+	}
+	for _, p := range all {
+		c.cancelClaim(ctx, p.claims)
+		if p.MetadataFile != p.base.MetadataFile { // else it got no file of its own
+			c.abandon(ctx, cause, p.MetadataFile)
+		}
+	}
+}
+
 // refuseCreate words a taken name as the failure of a staged create's requirement.
 func refuseCreate(err error) error {
 	if taken := new(ledger.NameTakenError); errors.As(err, &taken) && taken.Holder == (ledger.Holder{EntityType: string(metadata.Table), EntityID: taken.Holder.EntityID}) {
@@ -146,7 +162,7 @@ func refuseCreate(err error) error {
 	return refuseName(string(metadata.Table), err)
 }
 
-// prepare works out a commit's document, and claims any new locations.
+// prepare works out a commit's document.
 func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit) (*prepared, error) {
 	p, change := &prepared{}, commit.Change
 	var err error
@@ -162,26 +178,27 @@ func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit
 		p.denyGC = p.base.DenyGC
 	}
 	p.doc, err = change.Apply(kind, p.base.Document, p.base.MetadataFile, func(id uuid.UUID) string { return c.allocate(p.namespace, p.path.Name, id) })
-	if err != nil || p.doc == p.base.Document {
-		return p, err
-	}
-	p.written = true
+	p.written = p.doc != p.base.Document
+	return p, err
+}
+
+func (c *Catalog) claimFolders(ctx context.Context, p *prepared) (err error) {
 	if p.base.Document != nil && slices.Equal(spelledFolders(p.doc), spelledFolders(p.base.Document)) {
-		return p, nil
+		return nil
 	}
 	if p.base.Document != nil {
 		p.claims, err = c.claimNewFolders(ctx, p.id, p.doc)
-		return p, err
+		return err
 	}
 	folders, err := c.folders(p.doc)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if p.staged, err = c.resumeStaged(ctx, p.doc, folders); err != nil {
-		return nil, err
+		return err
 	}
 	p.claims, err = c.beginClaim(ctx, folders)
-	return p, err
+	return err
 }
 
 // apply points a table's rows at its new metadata file.
@@ -191,10 +208,10 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 		p.staged.end(tx, p.doc.UUID())
 		return c.insert(tx, p.newTable)
 	case !p.written:
-		p.lock(tx, errOvertaken) // its requirements must hold when the others commit
+		p.lock(tx, ErrOvertaken) // its requirements must hold when the others commit
 		return nil
 	}
-	p.update(tx, errOvertaken, "metadata_location = ?, table_uuid = ?, gc_disabled = ?, version = version + 1", p.MetadataFile, p.doc.UUID(), gcDisabled(p.doc))
+	p.update(tx, ErrOvertaken, "metadata_location = ?, table_uuid = ?, gc_disabled = ?, version = version + 1", p.MetadataFile, p.doc.UUID(), gcDisabled(p.doc))
 	c.insertVersion(tx, p.id, p.version+1, p.MetadataFile)
 	if columns := p.doc.Columns(); !slices.Equal(columns, p.base.Document.Columns()) {
 		tx.Exec("DELETE FROM table_column WHERE table_id = ?", p.id)
@@ -205,7 +222,9 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 		c.ledger.Changed(tx) // A database that forgot this commit would purge the files that it borrows.
 	}
 	tx.After(func() { c.documents.Put(p.id, p.MetadataFile, p.doc) })
-	return nil
+	after := p.row
+	after.version++
+	return c.record(tx, after, history.Committed(p.base.Document, p.base.MetadataFile, p.doc, p.MetadataFile))
 }
 
 // claimNewFolders claims the locations of a document that its table has not had.

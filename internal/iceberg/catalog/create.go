@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -21,6 +22,8 @@ type newTable struct {
 	denyGC    bool
 	doc       *metadata.Document
 	claims    pendingClaims
+	// arrival accounts for it in the history. It is nil for a plain create.
+	arrival func(doc *metadata.Document, file string) history.Account
 	// inherited are the folders of an earlier version of the same table.
 	inherited []folder
 }
@@ -64,12 +67,12 @@ func (c *Catalog) CreateTable(ctx context.Context, levels []string, req metadata
 	if req.StageCreate {
 		return c.stage(ctx, p, req)
 	}
-	return c.create(ctx, metadata.Table, p, req.Location, req.Build)
+	return c.create(ctx, metadata.Table, p, req.Location, req.Build, nil)
 }
 
 // CreateView creates a view.
 func (c *Catalog) CreateView(ctx context.Context, levels []string, req metadata.CreateView) (Table, error) {
-	return c.create(ctx, metadata.View, ledger.Path{Namespace: levels, Name: req.Name}, req.Location, req.Build)
+	return c.create(ctx, metadata.View, ledger.Path{Namespace: levels, Name: req.Name}, req.Location, req.Build, nil)
 }
 
 type builder func(id uuid.UUID, location string) (*metadata.Document, error)
@@ -91,7 +94,8 @@ func (c *Catalog) draft(ctx context.Context, kind metadata.Kind, p ledger.Path, 
 	return nc, nil
 }
 
-func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path, location string, build builder) (Table, error) {
+// create calls before, if it is set, at the start of its transaction.
+func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path, location string, build builder, before func(*sqldb.Tx, *newTable)) (Table, error) {
 	return c.onceTable(ctx, kind, p, func() (Table, error) {
 		nc, err := c.draft(ctx, kind, p, location, build)
 		if err != nil {
@@ -111,6 +115,9 @@ func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path,
 		}
 		if err == nil {
 			err = c.index.Update(ctx, []fileindex.Change{change}, func(tx *sqldb.Tx) error {
+				if before != nil {
+					before(tx, nc)
+				}
 				c.remember(tx, outcome[Table]{Value: nc.table()})
 				return c.insert(tx, nc)
 			})
@@ -150,5 +157,12 @@ func (c *Catalog) insertInto(tx *sqldb.Tx, n namespace, nc *newTable) error {
 	err := c.insertTable(tx, n, &nc.row, nc.doc)
 	c.confirmClaim(tx, nc.id, nc.claims, nc.inherited...)
 	tx.After(func() { c.documents.Put(nc.id, nc.MetadataFile, nc.doc) })
-	return err
+	if err != nil {
+		return err
+	}
+	t, account := nc.row, history.Created
+	if t.version = 1; nc.arrival != nil {
+		account = nc.arrival
+	}
+	return c.record(tx, t, account(nc.doc, nc.MetadataFile))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -92,7 +93,10 @@ func (c *Catalog) dropRow(tx *sqldb.Tx, t *row, how drop) (r ledger.Record, err 
 	always := c.ledger.Terms(s.Policy, s.Type, s.Path).Settings[PurgeFiles] == Always
 	s.PurgeData = !how.keepFiles && !t.borrowed() && (how.purgeRequested || always)
 	tx.After(func() { c.documents.Remove(t.id) })
-	return c.ledger.DeleteRows(tx, s)
+	if r, err = c.ledger.DeleteRows(tx, s); err != nil {
+		return r, err
+	}
+	return r, c.record(tx, *t, history.Dropped(r, s.Reason))
 }
 
 // DropNamespace deletes a namespace that holds nothing live, restorably, and returns the deletion's id.
@@ -122,5 +126,9 @@ func (c *Catalog) dropNamespace(tx *sqldb.Tx, n namespace, s ledger.Subject) (le
 		return ledger.Record{}, err
 	}
 	s.Type, s.EntityID, s.Version, s.ParentID, s.Path = NamespaceType, n.id, n.version, n.parentID, pathOf(n.levels)
-	return c.ledger.DeleteRows(tx, s)
+	r, err := c.ledger.DeleteRows(tx, s)
+	if err != nil {
+		return r, err
+	}
+	return r, c.recordNamespace(tx, n, history.Dropped(r, s.Reason))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -120,23 +121,42 @@ func (c *Catalog) Label(ctx context.Context, p ledger.Path, change Labels) error
 			return err
 		}
 		t.lock(tx, sqldb.ErrStale)
-		if change.Owner != nil {
-			if err := setOwner(tx, &t, strings.TrimSpace(*change.Owner)); err != nil {
-				return err
-			}
-		}
-		for _, tag := range slices.Concat(add, remove) {
-			tx.Exec("DELETE FROM table_tag WHERE table_id = ? AND tag = ?", t.id, tag)
-		}
-		for _, tag := range add {
-			tx.Exec("INSERT INTO table_tag (table_id, tag) VALUES (?, ?)", t.id, tag)
-		}
-		n, err := sqldb.Value[int](tx, "SELECT COUNT(*) FROM table_tag WHERE table_id = ?", t.id)
-		if n > MaxTags {
-			return errTooManyTags
-		}
-		return err
+		return c.relabel(tx, t, Labels{change.Owner, add, remove})
 	})
+}
+
+// relabel changes the labels of a table that tx has locked. A tag that is both added and removed stays.
+func (c *Catalog) relabel(tx *sqldb.Tx, t row, change Labels) error {
+	before, err := labelsOf(tx, t.id)
+	if err != nil {
+		return err
+	}
+	if change.Owner != nil {
+		if err := setOwner(tx, &t, strings.TrimSpace(*change.Owner)); err != nil {
+			return err
+		}
+	}
+	for _, tag := range slices.Concat(change.AddTags, change.RemoveTags) {
+		tx.Exec("DELETE FROM table_tag WHERE table_id = ? AND tag = ?", t.id, tag)
+	}
+	for _, tag := range change.AddTags {
+		tx.Exec("INSERT INTO table_tag (table_id, tag) VALUES (?, ?)", t.id, tag)
+	}
+	after, err := labelsOf(tx, t.id)
+	if err != nil {
+		return err
+	}
+	if len(after.Tags) > MaxTags {
+		return errTooManyTags
+	}
+	return c.record(tx, t, history.Relabelled(before, after)...)
+}
+
+func labelsOf(r sqldb.Reader, tableID string) (l history.Labels, err error) {
+	if l.Owner, err = ownerOf(r, tableID); err == nil {
+		l.Tags, err = tagsOf(r, tableID)
+	}
+	return l, err
 }
 
 var errTooManyTags = problem.Invalid.Errorf("a table may have at most %d tags", MaxTags)

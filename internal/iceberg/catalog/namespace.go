@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -112,12 +113,15 @@ func (c *Catalog) insertNamespace(tx *sqldb.Tx, levels []string, properties map[
 			return parent, err
 		}
 	}
-	n := namespace{id: c.ledger.NewEntityID(), levels: levels, properties: map[string]string{}}
+	n := namespace{id: c.ledger.NewEntityID(), levels: levels, properties: map[string]string{}, version: 1}
 	maps.Copy(n.properties, properties)
 	parent.lock(tx, sqldb.Shared)
 	tx.Exec("INSERT INTO namespace_meta (namespace_id, parent_id, name_key, levels, properties, version, created_at) VALUES (?, ?, ?, ?, ?, 1, ?)",
 		n.id, parent.id, namespaceKey(levels), sqldb.AsJSON(&levels), sqldb.AsJSON(&n.properties), c.ledger.Now())
-	return n, c.ledger.ClaimName(tx, NamespaceType, n.id, p)
+	if err := c.ledger.ClaimName(tx, NamespaceType, n.id, p); err != nil {
+		return n, err
+	}
+	return n, c.recordNamespace(tx, n, history.Created(nil, ""))
 }
 
 // NamespaceProperties returns the properties of a namespace.
@@ -148,23 +152,32 @@ func (c *Catalog) UpdateNamespace(ctx context.Context, levels []string, set map[
 				return err
 			}
 			change = PropertyChange{Updated: append([]string{}, slices.Sorted(maps.Keys(set))...), Removed: []string{}, Missing: []string{}}
+			properties := maps.Clone(n.properties)
 			for _, key := range remove {
-				if _, had := n.properties[key]; had {
+				if _, had := properties[key]; had {
 					change.Removed = append(change.Removed, key)
 				} else {
 					change.Missing = append(change.Missing, key)
 				}
-				delete(n.properties, key)
+				delete(properties, key)
 			}
-			maps.Copy(n.properties, set)
-			if err := checkProperties(n.properties); err != nil {
+			maps.Copy(properties, set)
+			if err := c.setProperties(tx, n, properties); err != nil {
 				return err
 			}
-			tx.ExecOne(sqldb.ErrStale, `UPDATE namespace_meta SET properties = ?, version = version + 1
-				WHERE namespace_id = ? AND version = ? AND name_key = ? AND deletion_id IS NULL`, sqldb.AsJSON(&n.properties), n.id, n.version, namespaceKey(levels))
 			c.remember(tx, outcome[PropertyChange]{Value: change})
 			return nil
 		})
 		return change, err
 	})
+}
+
+func (c *Catalog) setProperties(tx *sqldb.Tx, n namespace, properties map[string]string) error {
+	if err := checkProperties(properties); err != nil {
+		return err
+	}
+	tx.ExecOne(sqldb.ErrStale, `UPDATE namespace_meta SET properties = ?, version = version + 1
+		WHERE namespace_id = ? AND version = ? AND name_key = ? AND deletion_id IS NULL`, sqldb.AsJSON(&properties), n.id, n.version, namespaceKey(n.levels))
+	n.version++
+	return c.recordNamespace(tx, n, history.Reconfigured(n.properties, properties)...)
 }

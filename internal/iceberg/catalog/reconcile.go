@@ -127,7 +127,7 @@ func (c *Catalog) takeVersion(ctx context.Context, t row, file storage.Location)
 	if err != nil {
 		c.cancelClaim(ctx, p.claims)
 	}
-	if errors.Is(err, errOvertaken) {
+	if errors.Is(err, ErrOvertaken) {
 		return errChangedMeanwhile
 	}
 	return err

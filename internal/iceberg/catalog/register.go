@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -35,7 +36,7 @@ func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Pat
 		if err := c.ledger.AdvanceMark(ctx, string(kind)); err != nil {
 			return Table{}, err
 		}
-		nc.MetadataFile, nc.Registered = metadataFile, true
+		nc.MetadataFile, nc.Registered, nc.arrival = metadataFile, true, history.Registered
 		if err := c.claimRegistered(ctx, nc); err != nil {
 			return Table{}, err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -21,24 +22,13 @@ func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledge
 			if err != nil {
 				return err
 			}
-			n, err := findNamespace(tx, to.Namespace)
-			if err != nil {
-				return err
-			}
 			if tableKey(from) == tableKey(to) {
 				return &ledger.NameTakenError{Path: to, Holder: ledger.Holder{EntityType: string(kind)}}
 			}
-			if err := c.ledger.MayMove(tx, string(kind), from, to); err != nil {
-				return err
-			}
-			floor, err := c.floorAfterMove(tx, &t, to)
-			if err != nil {
-				return err
-			}
 			c.remember(tx, outcome[struct{}]{})
-			n.lock(tx, sqldb.Shared)
-			t.update(tx, sqldb.ErrStale, "namespace_id = ?, name = ?, name_key = ?, retention_floor = ?, version = version + 1", n.id, to.Name, tableKey(to), floor)
-			c.ledger.FreeName(tx, string(kind), t.id, from)
+			if err := c.move(tx, &t, to); err != nil {
+				return err
+			}
 			return c.ledger.ClaimName(tx, string(kind), t.id, to)
 		})
 		if taken := new(ledger.NameTakenError); errors.As(err, &taken) && taken.Holder.DeletionID == "" {
@@ -47,6 +37,27 @@ func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledge
 		return struct{}{}, refuseName(string(kind), err)
 	})
 	return err
+}
+
+// move puts t's row at another path, and frees its name. The caller claims the new one.
+func (c *Catalog) move(tx *sqldb.Tx, t *row, to ledger.Path) error {
+	from := t.path
+	n, err := findNamespace(tx, to.Namespace)
+	if err != nil {
+		return err
+	}
+	if err := c.ledger.MayMove(tx, string(t.kind), from, to); err != nil {
+		return err
+	}
+	floor, err := c.floorAfterMove(tx, t, to)
+	if err != nil {
+		return err
+	}
+	n.lock(tx, sqldb.Shared)
+	t.update(tx, sqldb.ErrStale, "namespace_id = ?, name = ?, name_key = ?, retention_floor = ?, version = version + 1", n.id, to.Name, tableKey(to), floor)
+	c.ledger.FreeName(tx, string(t.kind), t.id, from)
+	t.namespaceID, t.path, t.floor, t.version = n.id, to, floor, t.version+1
+	return c.record(tx, *t, history.Renamed(from, to))
 }
 
 // floorAfterMove returns the least retention of a table that takes another name. Policy goes

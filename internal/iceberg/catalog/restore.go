@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -61,21 +62,22 @@ func (c tableTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreReq
 		return ledger.Path{}, problem.Invalid.Errorf("a %s must be restored into a namespace", r.EntityType)
 	}
 	p := ledger.Path{Namespace: n.levels, Name: req.Target(r).Name}
-	if n.id == string(r.ParentID) && tableKey(p) == tableKey(r.Path) {
-		return p, nil
-	}
 	t, err := tableByID(tx, r.EntityID)
 	if err != nil {
 		return p, err
 	}
-	t.path = r.Path
-	floor, err := c.floorAfterMove(tx, &t, p)
-	tx.ExecOne(sqldb.ErrStale, "UPDATE table_meta SET namespace_id = ?, name = ?, name_key = ?, retention_floor = ? WHERE table_id = ? AND deletion_id = ?",
-		n.id, p.Name, tableKey(p), floor, r.EntityID, r.ID)
-	return p, err
+	if t.path = r.Path; n.id != string(r.ParentID) || tableKey(p) != tableKey(r.Path) {
+		if t.floor, err = c.floorAfterMove(tx, &t, p); err != nil {
+			return p, err
+		}
+		tx.ExecOne(sqldb.ErrStale, "UPDATE table_meta SET namespace_id = ?, name = ?, name_key = ?, retention_floor = ? WHERE table_id = ? AND deletion_id = ?",
+			n.id, p.Name, tableKey(p), t.floor, r.EntityID, r.ID)
+	}
+	t.path = p
+	return p, c.record(tx, t, history.Restored(r, p))
 }
 
-func (namespaceTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreRequest) (ledger.Path, error) {
+func (c namespaceTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreRequest) (ledger.Path, error) {
 	parent, err := lockParent(tx, r, req)
 	if err != nil {
 		return ledger.Path{}, err
@@ -84,7 +86,10 @@ func (namespaceTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreR
 	levels := p.Levels()
 	tx.ExecOne(sqldb.ErrStale, "UPDATE namespace_meta SET parent_id = ?, name_key = ?, levels = ? WHERE namespace_id = ? AND deletion_id = ?",
 		parent.id, namespaceKey(levels), sqldb.AsJSON(&levels), r.EntityID, r.ID)
-	return p, checkLevels(levels)
+	if err := checkLevels(levels); err != nil {
+		return p, err
+	}
+	return p, c.recordNamespace(tx, namespace{id: r.EntityID, levels: levels, version: r.EntityVersion}, history.Restored(r, p))
 }
 
 const replaced = "replaced by a restore"

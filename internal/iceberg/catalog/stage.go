@@ -82,7 +82,7 @@ func (c *Catalog) resumeStaged(ctx context.Context, doc *metadata.Document, fold
 // end lets only one table have what a staged create took.
 func (s staging) end(tx *sqldb.Tx, uuid string) {
 	for _, f := range s.folders {
-		tx.ExecOne(errOvertaken, "DELETE FROM staged_location WHERE table_uuid = ? AND location = ?", uuid, f.Location)
+		tx.ExecOne(ErrOvertaken, "DELETE FROM staged_location WHERE table_uuid = ? AND location = ?", uuid, f.Location)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/rest"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
@@ -53,7 +54,7 @@ func start(t testing.TB, engine string, options ...func(*policy.Terms)) *server 
 	db, err := connect.Open(t.Context(), testserver.Database(t, engine))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
-	require.NoError(t, db.Migrate(t.Context(), ledger.Schema, catalog.Schema))
+	require.NoError(t, db.Migrate(t.Context(), ledger.Schema, catalog.Schema, history.Schema))
 	require.NoError(t, db.SyncClock(t.Context()))
 	s := &server{t: t, db: db, root: filepath.Join(t.TempDir(), "warehouse"), terms: policy.Default}
 	require.NoError(t, os.Mkdir(s.root, 0o755))

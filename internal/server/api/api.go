@@ -54,6 +54,8 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "PUT /api/v1/policy/rules", Role: web.Admin, Handle: a.setRule},
 		{Pattern: "DELETE /api/v1/policy/rules", Role: web.Admin, Handle: a.removeRule},
 
+		{Pattern: "GET /api/v1/changes", Role: web.Reader, Handle: a.changes},
+		{Pattern: "POST /api/v1/rewind", Role: web.Writer, Handle: a.rewind},
 		{Pattern: "GET " + table, Role: web.Reader, Handle: noInput(a.entry)},
 		{Pattern: "PATCH " + table, Role: web.Writer, Handle: a.label},
 		{Pattern: "POST " + table + "/adopt", Role: web.Admin, Handle: noInput(a.adopt)},

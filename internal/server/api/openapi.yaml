@@ -367,6 +367,38 @@ paths:
         "200": {$ref: "#/components/responses/Entry"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/changes:
+    get:
+      operationId: listChanges
+      summary: List the changes to tables, views and namespaces, newest first
+      tags: [tables]
+      x-role: reader
+      parameters:
+        - {name: namespace, in: query, schema: {type: string}, description: "With dots. Without name, it takes in all that is nested in it."}
+        - {name: name, in: query, schema: {type: string}, description: "Each table or view that has or had this name, under all its names."}
+        - {name: actor, in: query, schema: {type: string}}
+        - {name: operation, in: query, schema: {type: array, items: {$ref: "#/components/schemas/Operation"}}}
+        - {name: destructive, in: query, schema: {type: boolean}, description: "If true, only changes that took something away."}
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Until"
+        - $ref: "#/components/parameters/PageSize"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/rewind:
+    post:
+      operationId: rewind
+      summary: Take a table, a view or a namespace back to a time, or to just before a change
+      description: |
+        409 names files that are missing, 410 gives the earliest time that works, and 412 says that the plan is no longer that of plan_token.
+      tags: [tables]
+      x-role: writer
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RewindRequest"}}}}
+      responses:
+        "200": {description: The plan, content: {application/json: {schema: {$ref: "#/components/schemas/RewindPlan"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/whoami:
     get:
       operationId: whoami
@@ -674,6 +706,84 @@ components:
       properties:
         deletions: {type: array, items: {$ref: "#/components/schemas/Deletion"}}
         next_page_token: {$ref: "#/components/schemas/OptionalText"}
+    Operation: {type: string, enum: [create, register, commit, replace, properties, rename, drop, restore, rewind, owner, tags]}
+    RowCount: {type: integer, format: int64, nullable: true, description: "As the table's writer counted them. Null if it did not, and for all but tables."}
+    Change:
+      type: object
+      required: [change_id, changed_at, actor, request_id, entity_type, entity_id, entity_version, namespace, name, operation, summary,
+        destructive, rows_before, rows_after]
+      properties:
+        change_id: {type: string}
+        changed_at: {$ref: "#/components/schemas/Time"}
+        actor: {type: string}
+        request_id: {type: string}
+        entity_type: {type: string, enum: [table, view, namespace]}
+        entity_id: {type: string}
+        entity_version: {$ref: "#/components/schemas/Count"}
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string, description: "With namespace, where the change left the entity."}
+        operation: {$ref: "#/components/schemas/Operation"}
+        summary: {type: string, example: "overwrite: 1,204,331 → 0 rows"}
+        destructive: {type: boolean, description: It took something away.}
+        rows_before: {$ref: "#/components/schemas/RowCount"}
+        rows_after: {$ref: "#/components/schemas/RowCount"}
+        metadata_location: {type: string, description: Set if it gave the entity a new metadata file.}
+        deletion_id: {type: string, description: Set if it dropped the entity.}
+        window_ends_at: {type: string, format: date-time, description: "Until when it can be undone, without a hold. Absent once its window has been closed."}
+    Changes:
+      type: object
+      required: [changes, next_page_token]
+      properties:
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        next_page_token: {$ref: "#/components/schemas/OptionalText"}
+    TableName:
+      type: object
+      required: [name]
+      properties:
+        namespace: {type: array, nullable: true, items: {type: string}}
+        name: {type: string}
+    RewindRequest:
+      type: object
+      description: It has either to or before.
+      required: [namespace]
+      properties:
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string, description: "A table or a view. Without it, the namespace goes back with all that is in it."}
+        to: {type: string, example: yesterday 17:00, description: "A time, in UTC unless it has a zone, or a duration before now."}
+        before: {type: string, description: The id of a change.}
+        as: {$ref: "#/components/schemas/TableName"}
+        dry_run: {type: boolean}
+        plan_token: {type: string, description: "That of a dry run, whose exact time goes in to. No other plan is then carried out."}
+    RewindPlan:
+      type: object
+      required: [to, steps, plan_token, applied]
+      properties:
+        to: {$ref: "#/components/schemas/Time"}
+        plan_token: {type: string}
+        applied: {type: boolean, description: "False for a dry run, and if there was nothing to do."}
+        steps:
+          type: array
+          items:
+            type: object
+            required: [entity_type, entity_id, entity_version, namespace, name, action, summary, rows_now, rows_after, columns_now, columns_after,
+              undone, undone_count, authors, notes]
+            properties:
+              entity_type: {type: string, enum: [table, view, namespace]}
+              entity_id: {type: string}
+              entity_version: {$ref: "#/components/schemas/Count"}
+              namespace: {$ref: "#/components/schemas/Texts"}
+              name: {type: string}
+              action: {type: string, enum: [rewind, restore, drop, create, leave_out]}
+              summary: {type: string, description: "What changes, or why it is left out."}
+              becomes: {$ref: "#/components/schemas/TableName"}
+              rows_now: {$ref: "#/components/schemas/RowCount"}
+              rows_after: {$ref: "#/components/schemas/RowCount"}
+              columns_now: {$ref: "#/components/schemas/Texts"}
+              columns_after: {$ref: "#/components/schemas/Texts"}
+              undone: {type: array, items: {$ref: "#/components/schemas/Change"}, description: "The latest 20 of undone_count, newest first."}
+              undone_count: {$ref: "#/components/schemas/Count"}
+              authors: {$ref: "#/components/schemas/Texts"}
+              notes: {$ref: "#/components/schemas/Texts"}
     Events:
       type: object
       required: [events, next_page_token]

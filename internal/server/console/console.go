@@ -53,6 +53,7 @@ func Routes(config Config) []web.Route {
 	for _, a := range c.actions() {
 		routes = append(routes, web.Route{Pattern: "POST " + one + "/" + a.name, Role: c.role(apiChange + a.name), Handle: c.about(c.perform(a))})
 	}
+	routes = append(routes, c.catalogRoutes()...)
 	for i := range routes {
 		routes[i].Site = c
 	}

@@ -23,6 +23,7 @@ type Metrics struct {
 	handler  http.Handler
 	requests *prometheus.CounterVec
 	latency  *prometheus.HistogramVec
+	changes  *prometheus.CounterVec
 }
 
 // New returns the metrics of a server.
@@ -36,6 +37,8 @@ func New(l *ledger.Ledger, version string, log *slog.Logger) *Metrics {
 		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		requests: with.NewCounterVec(prometheus.CounterOpts{Name: "http_requests_total", Help: "Requests that this replica has answered."},
 			[]string{"method", "route", "code"}),
+		changes: with.NewCounterVec(prometheus.CounterOpts{Name: "changes_total", Help: "Changes that this replica has made to tables, views and namespaces."},
+			[]string{"operation", "destructive"}),
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "http_request_duration_seconds", Help: "How long this replica took to answer.",
 			Buckets: []float64{.001, .0025, .01, .025, .1, .25, 1, 2.5, 10, 60},
@@ -52,6 +55,11 @@ func (m *Metrics) Observe(pattern string, code int, took time.Duration) {
 	}
 	m.requests.WithLabelValues(method, route, strconv.Itoa(code)).Inc()
 	m.latency.WithLabelValues(method, route).Observe(took.Seconds())
+}
+
+// ObserveChange counts a row of the history.
+func (m *Metrics) ObserveChange(operation string, destructive bool) {
+	m.changes.WithLabelValues(operation, strconv.FormatBool(destructive)).Inc()
 }
 
 // Route returns the route that Prometheus scrapes.
