@@ -40,6 +40,8 @@ type Config struct {
 	Retries     queue.Retries
 	Subscribers []Subscriber
 	Log         *slog.Logger
+	// MarkProof is how long one write by [Ledger.AdvanceMark] serves later calls; zero means a quarter of a second.
+	MarkProof time.Duration
 	// Now replaces the database's clock.
 	Now func() time.Time
 }
@@ -50,6 +52,7 @@ type Ledger struct {
 	queue       *queue.Queue
 	log         *slog.Logger
 	now         func() time.Time
+	markProof   time.Duration
 	defaults    policy.Terms
 	settings    []policy.Setting
 	subscribers []Subscriber
@@ -68,7 +71,7 @@ type Ledger struct {
 // New returns a ledger with no entity types, on a database that has [Schema].
 func New(db *sqldb.DB, c Config) *Ledger {
 	l := &Ledger{
-		db: db, log: cmp.Or(c.Log, slog.Default()), now: c.Now,
+		db: db, log: cmp.Or(c.Log, slog.Default()), now: c.Now, markProof: cmp.Or(c.MarkProof, defaultMarkProof),
 		defaults: c.Defaults, subscribers: c.Subscribers,
 		types: map[string]*Type{}, marks: map[string]*markKeeper{},
 	}

@@ -59,9 +59,9 @@ func (m *markKeeper) forget(tx *sqldb.Tx, changes []change) {
 	}
 }
 
-// proofLasts lets a burst of restores share one write of the mark. Only a backup
+// defaultMarkProof lets a burst of restores share one write of the mark. Only a backup
 // that is taken within this time before a restore can then be missed.
-const proofLasts = 250 * time.Millisecond
+const defaultMarkProof = 250 * time.Millisecond
 
 // AdvanceMark raises the counter in an entity type's store now, so that every backup of
 // the database made so far would be known for one. Call it before a change that
@@ -72,7 +72,7 @@ func (l *Ledger) AdvanceMark(ctx context.Context, entityType string) error {
 		return nil
 	}
 	err := m.inTurn(ctx, func(ctx context.Context) error {
-		if time.Since(m.proved) < proofLasts {
+		if time.Since(m.proved) < l.markProof {
 			return nil
 		}
 		m.changed.Store(true)
@@ -84,7 +84,7 @@ func (l *Ledger) AdvanceMark(ctx context.Context, entityType string) error {
 	})
 	if err != nil {
 		return problem.Unavailable.Errorf("nothing was changed, because the %s cannot record the change, and a database restored from a backup "+
-			"would forget it unnoticed. Try again once that is mended; a hold or a pause still works (%w)", m.Name, err)
+			"would forget it unnoticed. Try again once that is mended; a hold or a pause still works (%s)", m.Name, err.Error())
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (l *Ledger) markHold(ctx context.Context, entityType string) error {
 	}
 	if err := m.update(ctx); err != nil {
 		return problem.Unavailable.Errorf("the hold is in force, but the %s cannot record it yet, and a database restored from a backup "+
-			"would forget it unnoticed. Repeat the hold once that is mended (%w)", m.Name, err)
+			"would forget it unnoticed. Repeat the hold once that is mended (%s)", m.Name, err.Error())
 	}
 	return nil
 }

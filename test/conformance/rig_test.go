@@ -176,8 +176,10 @@ func (r rig) replica() *rig {
 
 	r.db = db.Wrap(func(w sqldb.Wire) sqldb.Wire { r.wire = &faultyWire{Wire: w}; return r.wire })
 	log := slog.New(slog.DiscardHandler)
-	r.ledger = ledger.New(r.db, ledger.Config{Log: log, Now: func() time.Time { return db.Now().Add(time.Duration(r.ahead.Load())) }})
+	r.ledger = ledger.New(r.db, ledger.Config{Log: log, MarkProof: time.Hour, Now: func() time.Time { return db.Now().Add(time.Duration(r.ahead.Load())) }})
 	c := catalog.New(r.db, r.ledger, files, log)
+	// Once for the whole test, so that the only transaction of a restore, and the one that a test breaks or stalls, is its own.
+	require.NoError(t, r.ledger.AdvanceMark(t.Context(), catalog.NamespaceType))
 	front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(r.ledger, c))))
 	t.Cleanup(front.Close)
 	r.Server = servertest.At(t, front.URL)
