@@ -17,6 +17,7 @@ import (
 	"log/slog"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -72,7 +73,7 @@ func Open(ctx context.Context, db *sql.DB, c Config) (*Ledger, error) {
 	l := &Ledger{db: sqldb.New(db, dialect, sqldb.Plain{}), types: map[string]Type{}}
 	terms := policy.Default
 	terms.Retention = 0 // each deletion brings its type's
-	l.ledger = ledger.New(l.db, ledger.Config{Defaults: terms, Log: c.Log})
+	l.ledger = ledger.New(l.db, ledger.Config{Defaults: terms, Log: c.Log, Embedded: true})
 	for _, t := range c.Types {
 		if err := l.register(ctx, t); err != nil {
 			return nil, fmt.Errorf("type %q: %w", t.Name, err)
@@ -108,7 +109,7 @@ func (l *Ledger) Run(ctx context.Context) { l.ledger.Run(ctx) }
 // WithActor returns a context whose changes are recorded as made by actor.
 // Without one they are made by "anonymous".
 func WithActor(ctx context.Context, actor string) context.Context {
-	return ledger.WithCaller(ctx, ledger.Caller{Actor: actor})
+	return ledger.WithCaller(ctx, ledger.Caller{Actor: actor, Rights: access.All})
 }
 
 // Check audits the ledger against itself and against the stamped rows, and

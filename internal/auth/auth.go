@@ -26,7 +26,7 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
-// Schema is the tables of tokens and sessions.
+// Schema is the tables of tokens, sessions and grants.
 var Schema = sqldb.Schema{Name: "auth", Files: migrations}
 
 // cacheTTL is how long a replica accepts a bearer without verifying it again,
@@ -50,6 +50,7 @@ type Authenticator struct {
 	tokens bool
 	issuer *issuer
 	cache  *lru.Cache[string, verdict]
+	grants *grantCache
 }
 
 // A grant is what a bearer stands for.
@@ -68,7 +69,7 @@ type verdict struct {
 
 // New returns the authenticator of a valid [Config].
 func New(db *sqldb.DB, c Config, log *slog.Logger) *Authenticator {
-	a := &Authenticator{db: db, tokens: c.Methods.Tokens}
+	a := &Authenticator{db: db, tokens: c.Methods.Tokens, grants: newGrantCache(db)}
 	a.cache, _ = lru.New[string, verdict](4096) // fails only for a size below 1
 	if c.Methods.OIDC {
 		a.issuer = newIssuer(c.OIDC, db.Now, log)
@@ -90,6 +91,9 @@ func (a *Authenticator) Authenticate(r *http.Request) (web.Principal, error) {
 // with an error of kind [problem.Unauthenticated], which never quotes it.
 func (a *Authenticator) Verify(ctx context.Context, bearer string) (web.Principal, error) {
 	g, err := a.verify(ctx, bearer)
+	if err == nil {
+		g.Grants, err = a.grants.of(ctx, g)
+	}
 	return g.Principal, err
 }
 

@@ -59,6 +59,8 @@ type OIDC struct {
 	Issuer, Audience string
 	// NameClaim and RoleClaim are each the name of a claim, or a dotted path to one.
 	NameClaim, RoleClaim string
+	// GroupsClaim is likewise the claim that lists the groups to which grants are made. It is "groups" if empty.
+	GroupsClaim string
 	// Values lists, for each role, the values of the role claim that grant it.
 	// If it lists none at all, each role is granted by its own name.
 	Values struct{ Admin, Writer, Reader []string }

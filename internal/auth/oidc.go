@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,7 +106,8 @@ func (i *issuer) verify(ctx context.Context, jwt string) (grant, error) {
 		return grant{}, problem.Unauthenticated.Errorf("the token's claims are malformed")
 	}
 	name, err := i.nameOf(c)
-	return grant{Principal: web.Principal{Name: name, Role: i.roleOf(c)}, expires: token.Expiry}, err
+	who := web.Principal{Name: name, Role: i.roleOf(c), Subject: token.Subject, Groups: c.values(cmp.Or(i.GroupsClaim, "groups"))}
+	return grant{Principal: who, expires: token.Expiry}, err
 }
 
 func (i *issuer) nameOf(c claims) (name string, _ error) {
@@ -120,16 +122,7 @@ func (i *issuer) nameOf(c claims) (name string, _ error) {
 
 // roleOf returns the highest role that the claims grant, which may be none.
 func (i *issuer) roleOf(c claims) web.Role {
-	var values []string
-	if raw, text := c.find(i.RoleClaim), ""; json.Unmarshal(raw, &text) == nil {
-		values = []string{text}
-		// Only a scope is a list in a string. A group named "not admin" is no admin.
-		if i.RoleClaim == "scope" || i.RoleClaim == "scp" {
-			values = strings.Fields(text)
-		}
-	} else if json.Unmarshal(raw, &values) != nil {
-		return ""
-	}
+	values := c.values(i.RoleClaim)
 	has := func(granting []string) bool {
 		return slices.ContainsFunc(granting, func(v string) bool { v = strings.TrimSpace(v); return v != "" && slices.Contains(values, v) })
 	}
@@ -145,6 +138,23 @@ func (i *issuer) roleOf(c claims) web.Role {
 }
 
 type claims map[string]json.RawMessage
+
+// values returns the strings in a claim, which may be one or a list.
+func (c claims) values(name string) (values []string) {
+	raw, text := c.find(name), ""
+	switch {
+	case json.Unmarshal(raw, &text) != nil:
+		if json.Unmarshal(raw, &values) != nil {
+			return nil
+		}
+		return values
+	case name == "scope" || name == "scp": // Only a scope is a list in a string. A group named "not admin" is no admin.
+		return strings.Fields(text)
+	case text == "":
+		return nil
+	}
+	return []string{text}
+}
 
 // find returns the claim that has a name, which may be a URL, or else the one that it leads to as a dotted path.
 func (c claims) find(name string) json.RawMessage {

@@ -36,8 +36,8 @@ func (a *Authenticator) Begin(ctx context.Context, bearer string, lifetime time.
 			s.ExpiresAt = limit
 		}
 		tx.Exec("DELETE FROM auth_session WHERE expires_at < ?", now)
-		tx.Exec("INSERT INTO auth_session (secret_hash, token_id, name, role_name, expires_at) VALUES (?, ?, ?, ?, ?)",
-			digest(s.Secret), sqldb.Null(g.tokenID), s.Name, s.Role, s.ExpiresAt)
+		tx.Exec("INSERT INTO auth_session (secret_hash, token_id, name, role_name, expires_at, subject, group_names) VALUES (?, ?, ?, ?, ?, ?, ?)",
+			digest(s.Secret), sqldb.Null(g.tokenID), s.Name, s.Role, s.ExpiresAt, sqldb.Null(s.Subject), sqldb.AsJSON(&s.Groups))
 		return err
 	})
 	return s, err
@@ -55,8 +55,9 @@ func (a *Authenticator) End(ctx context.Context, secret string) error {
 
 func (a *Authenticator) findSession(ctx context.Context, secret string) (grant, error) {
 	var revoked time.Time
-	g, found, err := sqldb.One(a.db.Read(ctx), func(g *grant) []any { return []any{&g.Name, &g.Role, &g.tokenID, &g.expires, &revoked} },
-		`SELECT s.name, s.role_name, s.token_id, s.expires_at, t.revoked_at
+	g, found, err := sqldb.One(a.db.Read(ctx), func(g *grant) []any {
+		return []any{&g.Name, &g.Role, &g.tokenID, &g.expires, &revoked, &g.Subject, sqldb.AsJSON(&g.Groups)}
+	}, `SELECT s.name, s.role_name, s.token_id, s.expires_at, t.revoked_at, s.subject, s.group_names
 		FROM auth_session s LEFT JOIN auth_token t ON t.token_id = s.token_id WHERE s.secret_hash = ?`, digest(secret))
 	switch {
 	case err != nil:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -62,7 +63,7 @@ var tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`)
 
 // Create makes a token.
 func (s Tokens) Create(ctx context.Context, req TokenRequest) (Issued, error) {
-	role, err := web.ParseRole(req.Role)
+	role, err := access.ParseRole(req.Role, access.None)
 	id := make([]byte, 6)
 	_, _ = rand.Read(id) // never fails
 	t := Token{ID: hex.EncodeToString(id), Name: strings.TrimSpace(req.Name), Role: role, CreatedAt: s.DB.Now(), CreatedBy: ledger.CallerOf(ctx).Actor}

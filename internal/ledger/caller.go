@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"strings"
+
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 )
 
 // The actors that are nobody's account.
@@ -17,6 +19,11 @@ type Caller struct {
 	Actor         string
 	RequestID     string
 	CorrelationID string
+	// Subject and Groups are what an identity provider says of the caller.
+	Subject string
+	Groups  []string
+	// Rights are what the caller may do. Left zero, they allow nothing.
+	access.Rights
 	// Restricted marks a caller who is not an admin. They restore only what they
 	// deleted or own, and cannot shorten a retention or shed a hold.
 	Restricted bool
@@ -37,12 +44,17 @@ func CallerOf(ctx context.Context) Caller {
 	return c
 }
 
-// asSystem returns the context of background work, unless ctx already has a caller.
+// Background returns the context of the server's own work, which may do everything.
+func Background(ctx context.Context, requestID string) context.Context {
+	return WithCaller(ctx, Caller{Actor: System, RequestID: requestID, Rights: access.All})
+}
+
+// asSystem returns the context of a deletion's job, unless ctx already has a caller who is more than [Background].
 func asSystem(ctx context.Context, r Record) context.Context {
-	if ctx.Value(callerKey{}) != nil {
+	if c, named := ctx.Value(callerKey{}).(Caller); named && (c.Actor != System || c.RequestID != "") {
 		return ctx
 	}
-	return WithCaller(ctx, Caller{Actor: System, RequestID: string(r.PurgeJobID), CorrelationID: string(r.CorrelationID)})
+	return WithCaller(ctx, Caller{Actor: System, RequestID: string(r.PurgeJobID), CorrelationID: string(r.CorrelationID), Rights: access.All})
 }
 
 // storable returns s in a form that every engine stores.

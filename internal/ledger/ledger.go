@@ -44,6 +44,9 @@ type Config struct {
 	MarkProof time.Duration
 	// Now replaces the database's clock.
 	Now func() time.Time
+	// Embedded is for a program that calls the ledger itself, and serves nobody
+	// else. A context that names no [Caller] then has every right, and otherwise none.
+	Embedded bool
 }
 
 // A Ledger is the record of deletions in one database. Any number of processes may share it.
@@ -56,6 +59,7 @@ type Ledger struct {
 	defaults    policy.Terms
 	settings    []policy.Setting
 	subscribers []Subscriber
+	embedded    bool
 	types       map[string]*Type
 	marks       map[string]*markKeeper
 	treeType    string // the entity type of the namespaces that a [Tree] has
@@ -72,7 +76,7 @@ type Ledger struct {
 func New(db *sqldb.DB, c Config) *Ledger {
 	l := &Ledger{
 		db: db, log: cmp.Or(c.Log, slog.Default()), now: c.Now, markProof: cmp.Or(c.MarkProof, defaultMarkProof),
-		defaults: c.Defaults, subscribers: c.Subscribers,
+		defaults: c.Defaults, subscribers: c.Subscribers, embedded: c.Embedded,
 		types: map[string]*Type{}, marks: map[string]*markKeeper{},
 	}
 	if c.Defaults.Names == "" {

@@ -161,7 +161,8 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request, route Route) (co
 	if err == nil {
 		who, err = h.authorize(r, route)
 	}
-	by.Actor, by.Restricted = who.Name, who.Role != Admin
+	by.Actor, by.Subject, by.Groups, by.Rights = who.Name, who.Subject, who.Groups, who.Rights()
+	by.Restricted = who.Role != Admin
 	return context.WithValue(ledger.WithCaller(r.Context(), by), principalKey{}, who), err
 }
 
@@ -182,10 +183,19 @@ func (h *handler) authorize(r *http.Request, route Route) (Principal, error) {
 		}
 	}
 	who, err := h.Authenticate(r)
-	if err == nil && !who.Role.Includes(route.Role) {
-		err = problem.Forbidden.Errorf("this needs the role %s, and %s has %s", cmp.Or(route.Role, Admin), who.Name, cmp.Or(who.Role, "none"))
+	if err != nil || route.Admits(who) {
+		return who, err
 	}
-	return who, err
+	need, hint := cmp.Or(route.Role, Admin), ""
+	if need == None {
+		need = Reader
+	}
+	if route.ByPath {
+		hint = ", and no grant of it: an admin makes one with reprieve grant"
+	} else if len(who.Grants) > 0 {
+		hint = ": it concerns the whole catalog, so grants do not count"
+	}
+	return who, problem.Forbidden.Errorf("this needs the role %s, and %s has %s%s", need, who.Name, cmp.Or(who.Role, None), hint)
 }
 
 // correlationID returns X-Correlation-Id, or else the trace id of a W3C traceparent.

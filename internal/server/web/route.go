@@ -5,10 +5,8 @@ package web
 import (
 	"context"
 	"net/http"
-	"slices"
-	"strings"
 
-	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 )
 
 // A Route is one operation.
@@ -17,6 +15,9 @@ type Route struct {
 	Pattern string
 	// Role is the least that a caller needs. A route that gives none is for admins.
 	Role Role
+	// ByPath says that the handler asks the caller's rights about each path that it touches or
+	// shows, so that a grant of Role anywhere is enough to reach it. Otherwise Role is needed catalog-wide.
+	ByPath bool
 	// Handle writes the response, or else returns an error before it has written anything.
 	Handle func(http.ResponseWriter, *http.Request) error
 	// Site is set on a route that people reach with a browser.
@@ -32,39 +33,35 @@ type Site interface {
 	Fail(http.ResponseWriter, *http.Request, *Error)
 }
 
-// A Role says what a caller may do. Each may do all that those after it may.
-type Role string
+// A Role says what a caller may do.
+type Role = access.Role
 
 // The roles.
 const (
-	Admin  Role = "admin"
-	Writer Role = "writer"
-	Reader Role = "reader"
-	Anyone Role = "anyone" // even a caller who has not signed in
+	Admin  = access.Admin
+	Writer = access.Writer
+	Reader = access.Reader
+	None   = access.None
+	Anyone = access.Anyone
 )
-
-var roles = []Role{Admin, Writer, Reader, Anyone}
-
-// Includes reports whether r may do what other may. A role that is not known
-// may do nothing, and only an admin may do what it may.
-func (r Role) Includes(other Role) bool {
-	rank := slices.Index(roles, r)
-	return rank >= 0 && rank <= max(slices.Index(roles, other), 0)
-}
-
-// ParseRole reads the role of a principal, in any case.
-func ParseRole(s string) (Role, error) {
-	r := Role(strings.ToLower(strings.TrimSpace(s)))
-	if !r.Includes(Reader) {
-		return "", problem.Invalid.Errorf("%q is not a role: use reader, writer or admin", s)
-	}
-	return r, nil
-}
 
 // A Principal is a caller who has signed in.
 type Principal struct {
 	Name string `json:"name"`
-	Role Role   `json:"role"`
+	// Role applies to the whole catalog.
+	Role Role `json:"role"`
+	// Subject and Groups are what an identity provider says of the caller.
+	Subject string         `json:"subject,omitempty"`
+	Groups  []string       `json:"groups,omitempty"`
+	Grants  []*access.Tree `json:"-"`
+}
+
+// Rights returns all that the principal may do.
+func (p Principal) Rights() access.Rights { return access.Rights{Role: p.Role, Grants: p.Grants} }
+
+// Admits reports whether a principal gets as far as the route's handler.
+func (r Route) Admits(p Principal) bool {
+	return p.Role.Includes(r.Role) || r.ByPath && p.Rights().Anywhere(r.Role)
 }
 
 type principalKey struct{}

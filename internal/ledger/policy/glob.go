@@ -1,0 +1,11 @@
+package policy
+
+import "strings"
+
+// Glob returns the test for a pattern of valid UTF-8, in which * is any text and ? one character.
+func Glob(pattern string) func(string) bool {
+	if !strings.ContainsAny(pattern, "*?") {
+		return func(text string) bool { return text == pattern }
+	}
+	return compile(pattern).MatchString
+}
