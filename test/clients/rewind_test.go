@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // An accident is what Spark does to the table $T, which has three rows in two commits, a branch and a tag.
@@ -151,4 +153,24 @@ func rewindAsANewTable(r readers, server *server) {
 	r.spark.run("MERGE INTO undo.oops.mixed t USING undo.oops.earlier e ON t.id = e.id WHEN NOT MATCHED THEN INSERT *")
 	r.see("mixed", oldRows+"; 7 good")
 	r.writeAgain("earlier", 2)
+}
+
+// PyIceberg deletes old metadata files itself, if a table asks for that.
+func TestPyIcebergIsRewoundOnS3(t *testing.T) {
+	t.Parallel()
+	bucket := testserver.Bucket(t)
+	server := startOnS3(t, bucket)
+	s := pyIceberg(t, server, bucket.Env()...)
+	s.run(`catalog.create_namespace("sales")`, `table = catalog.create_table("sales.orders", rows.schema,
+		properties={"write.metadata.delete-after-commit.enabled": "true", "write.metadata.previous-versions-max": "1"})`, "table.append(rows)", "first = table.metadata_location")
+	at := time.Now().Format(time.RFC3339Nano)
+	s.run("table.overwrite(rows.slice(2))", `table.update_schema().rename_column("id", "number").commit()`, "table.delete()")
+	s.gives("table.io.new_input(first).exists()", "False")
+	assert.Contains(t, server.CLI("history", "sales.orders", "--destructive"), "overwrite: 3 → 1 rows")
+
+	server.CLI("rewind", "sales.orders", "--to", at, "--yes")
+	s.run(`table = catalog.load_table("sales.orders")`)
+	s.gives("table.scan().to_arrow() == rows", "True")
+	s.run("table.append(rows)")
+	s.gives("table.scan().count()", "6")
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history/rewind"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
 func TestRewindShowsItsPlanAndIsAForwardCommit(t *testing.T) {
@@ -219,4 +222,53 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	}
 	assert.Contains(t, r.refusal(http.StatusNotFound, tableAt("db.T", at)), "there is no table or view db.T")
 	assert.Contains(t, r.refusal(http.StatusNotFound, namespace("DB", "30d")), "there is no namespace DB")
+}
+
+func TestATableFromBeforeTheHistoryGoesBackToItsBeginning(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "sqlite", nil)
+	r.create("db.t", "", 1)
+	early := r.now()
+	r.write("db.t", "append", 2)
+	require.NoError(t, r.db.Update(t.Context(), func(tx *sqldb.Tx) error { // as an upgrade finds it
+		tx.Exec("DELETE FROM catalog_change")
+		tx.Exec("UPDATE history_state SET began_at = NULL")
+		return nil
+	}))
+	require.NoError(t, r.catalog.History().Begin(t.Context()))
+	r.now()
+	r.write("db.t", "overwrite", 0)
+	require.NoError(t, r.catalog.History().Begin(t.Context()), "a restart")
+
+	assert.Equal(t, []string{"overwrite: 2 → 0 rows"}, r.story("namespace=db&name=t"))
+	r.rewind(tableAt("db.t", earliest(t, r.refusal(http.StatusGone, tableAt("db.t", early)))))
+	assert.Equal(t, "2", r.load("db.t").rows())
+}
+
+func TestARewindGetsPastWritersThatNeverPause(t *testing.T) {
+	eachEngine(t, func(t *testing.T, r *rig) {
+		r.create("db.t", "", 1)
+		at := r.now()
+		r.write("db.t", "overwrite", 0)
+		var writers sync.WaitGroup
+		var stop atomic.Bool
+		var acknowledged atomic.Int64
+		for w := range 3 {
+			writers.Go(func() {
+				for n := 0; !stop.Load(); n++ {
+					answer, err := r.Send(http.MethodPost, route("db.t"), updates(setProperty(fmt.Sprint("w", w), fmt.Sprint(n))))
+					if assert.NoError(t, err) && assert.Equal(t, http.StatusOK, answer.Status, answer.Body) {
+						acknowledged.Add(1)
+					}
+				}
+			})
+		}
+		answer, err := r.Send(http.MethodPost, "/api/v1/rewind", servertest.JSON(tableAt("db.t", at)))
+		stop.Store(true)
+		writers.Wait()
+		require.NoError(t, err)
+		require.Equal(t, http.StatusOK, answer.Status, answer.Body)
+		assert.Equal(t, "1", r.load("db.t").rows())
+		assert.Len(t, r.changes("operation=properties&page_size=1000"), int(acknowledged.Load()))
+	})
 }
