@@ -61,8 +61,10 @@ func TestReconcileTakesWhatABackupHasLost(t *testing.T) {
 		s.expect(http.StatusNotFound, http.MethodGet, tables+"/missing", "")
 
 		assert.Contains(s, s.program.CLI("reconcile", "--yes"), "Took 5.")
+		changes := map[string]int{"behind": 2, "trimmed": 4} // in the history: those that the backup has, and this one
 		for name, file := range latest {
 			assert.Equal(s, file, s.load(name).MetadataFile, name)
+			assert.Len(s, get[struct{ Changes []struct{} }](s.lake, "/api/v1/changes?namespace=db&name="+name).Changes, changes[name], name)
 			s.touch(name, "n", "on top")
 		}
 		s.readsWhole("missing", 2)
