@@ -2,15 +2,19 @@
 package pemfile
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Authorities returns the certificates in a file, as a pool to verify others by.
 func Authorities(file string) (*x509.CertPool, error) {
-	text, err := os.ReadFile(file)
+	text, err := read(file)
 	if err != nil {
 		return nil, err
 	}
@@ -23,5 +27,26 @@ func Authorities(file string) (*x509.CertPool, error) {
 
 // KeyPair returns a certificate chain and its private key.
 func KeyPair(certFile, keyFile string) (tls.Certificate, error) {
-	return tls.LoadX509KeyPair(certFile, keyFile)
+	cert, err := read(certFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := read(keyFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+// read takes out byte-order marks, behind which a PEM block is not seen. Windows
+// programs write them, and a chain that was joined from several files has several.
+func read(file string) ([]byte, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, fmt.Errorf("%s is not in the encoding that its byte-order mark names: %w", file, err)
+	}
+	return bytes.ReplaceAll(text, []byte("\uFEFF"), nil), nil
 }
