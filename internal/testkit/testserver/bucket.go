@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/require"
 )
 
@@ -18,7 +19,18 @@ type S3 struct{ Endpoint, Region, AccessKey, SecretKey, Bucket string }
 // Bucket returns a new and empty bucket. It is deleted, with its contents, when the test ends.
 func Bucket(t testing.TB) S3 {
 	t.Helper()
-	server := serverURL(t, "S3")
+	return newBucket(t, "S3")
+}
+
+// BucketWithSTS is [Bucket] on a server that also has STS, at the same endpoint.
+func BucketWithSTS(t testing.TB) S3 {
+	t.Helper()
+	return newBucket(t, "MINIO")
+}
+
+func newBucket(t testing.TB, part string) S3 {
+	t.Helper()
+	server := serverURL(t, part)
 	secret, _ := server.User.Password()
 	bucket := S3{
 		Endpoint:  server.Scheme + "://" + server.Host,
@@ -44,6 +56,7 @@ func (b S3) Env() []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + b.Endpoint,
 		"AWS_ENDPOINT_URL_S3=" + b.Endpoint,
+		"AWS_ENDPOINT_URL_STS=" + b.Endpoint,
 		"AWS_REGION=" + b.Region,
 		"AWS_DEFAULT_REGION=" + b.Region,
 		"AWS_ACCESS_KEY_ID=" + b.AccessKey,
@@ -66,6 +79,7 @@ func (b S3) Client() *s3.Client {
 // remove deletes versions rather than keys, because a test may have turned versioning on.
 func (b S3) remove(ctx context.Context) error {
 	client := b.Client()
+	md5 := s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware) // MinIO insists on it.
 	pages := s3.NewListObjectVersionsPaginator(client, &s3.ListObjectVersionsInput{Bucket: &b.Bucket})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -83,7 +97,7 @@ func (b S3) remove(ctx context.Context) error {
 			continue
 		}
 		batch := &types.Delete{Objects: objects, Quiet: aws.Bool(true)}
-		if _, err := client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.Bucket, Delete: batch}); err != nil {
+		if _, err := client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.Bucket, Delete: batch}, md5); err != nil {
 			return fmt.Errorf("delete contents: %w", err)
 		}
 	}

@@ -56,6 +56,18 @@ func SparkJar(t testing.TB) string {
 	return file(t, "SPARK_JAR")
 }
 
+// SparkAWSJar returns the jar with which that runtime reaches S3.
+func SparkAWSJar(t testing.TB) string {
+	t.Helper()
+	return file(t, "SPARK_AWS_JAR")
+}
+
+// Keycloak returns the issuer of the realm in test/servers/keycloak. Only "make test-full" provides it.
+func Keycloak(t testing.TB) string {
+	t.Helper()
+	return setting(t, "KEYCLOAK")
+}
+
 // Chromium returns the browser's executable.
 func Chromium(t testing.TB) string {
 	t.Helper()

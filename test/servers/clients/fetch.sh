@@ -4,6 +4,7 @@
 #   fetch.sh python      a Python with PyIceberg, DuckDB and PySpark
 #   fetch.sh dbt         dbt with its DuckDB adapter, apart because it needs older libraries
 #   fetch.sh spark-jar   Iceberg's runtime for that Spark
+#   fetch.sh spark-aws-jar   what that runtime needs to reach S3
 #   fetch.sh chromium    the browser on PATH, or else, as root, Debian's package
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -36,6 +37,10 @@ spark-jar)
   need_java
   maven_jar org.apache.iceberg iceberg-spark-runtime-4.1_2.13 1.12.0
   ;;
+spark-aws-jar)
+  need_java
+  maven_jar org.apache.iceberg iceberg-aws-bundle 1.12.0
+  ;;
 chromium)
   find_chromium && exit
   if ((EUID == 0)) && [[ -f /etc/debian_version ]]; then
@@ -45,7 +50,7 @@ chromium)
   find_chromium
   ;;
 *)
-  echo "usage: fetch.sh python | dbt | spark-jar | chromium" >&2
+  echo "usage: fetch.sh python | dbt | spark-jar | spark-aws-jar | chromium" >&2
   exit 2
   ;;
 esac
