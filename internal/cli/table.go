@@ -29,13 +29,6 @@ func tableCommand() *cobra.Command {
 	)
 }
 
-func adoptCommand() *cobra.Command {
-	return remote(&cobra.Command{Use: "adopt TABLE", Short: "Let a purge remove the files of a registered table", Args: cobra.ExactArgs(1)},
-		func(c *client, args []string) error {
-			return reportEntry(c, http.MethodPost, args[0], "/adopt", none{})
-		})
-}
-
 func reportEntry[B any](c *client, method, typed, action string, body B) error {
 	p, err := parseTable(typed)
 	if err != nil {

@@ -78,6 +78,7 @@ var needs = map[web.Role]string{
 		POST /v1/views/rename
 		POST /api/v1/deletions/{id}/restore
 		POST /api/v1/deletions/{id}/release
+		POST /api/v1/namespaces/{namespace}/tables/{table}/refresh
 		PATCH /api/v1/namespaces/{namespace}/tables/{table}
 		POST /api/v1/rewind
 		GET /console/rewind
@@ -103,6 +104,7 @@ var needs = map[web.Role]string{
 		PUT /api/v1/policy/rules
 		DELETE /api/v1/policy/rules
 		POST /api/v1/namespaces/{namespace}/tables/{table}/adopt
+		POST /api/v1/namespaces/{namespace}/adopt
 		GET /api/v1/tokens
 		POST /api/v1/tokens
 		DELETE /api/v1/tokens/{token}

@@ -43,6 +43,8 @@ type Entry struct {
 	MetadataFile string `json:"metadata_location"`
 	// OwnsFiles is false for a registered table that has not been adopted.
 	OwnsFiles bool `json:"owns_files"`
+	// AsRegistered says that it has been neither changed nor adopted here, so [Catalog.Refresh] loses nothing.
+	AsRegistered bool `json:"as_registered"`
 	Contents
 }
 
@@ -54,6 +56,9 @@ func (c *Catalog) Entry(ctx context.Context, p ledger.Path) (Entry, error) {
 		return Entry{}, err
 	}
 	e := Entry{Path: p, EntityType: string(t.kind), EntityID: t.id, Version: t.version, UUID: t.UUID, MetadataFile: t.MetadataFile, OwnsFiles: !t.borrowed()}
+	if e.AsRegistered, err = asRegistered(r, &t); err != nil {
+		return Entry{}, err
+	}
 	e.Contents, err = contents(r, " WHERE table_id = ?", t.id)
 	return e, err
 }

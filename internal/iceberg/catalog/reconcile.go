@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -91,41 +90,18 @@ func (c *Catalog) take(ctx context.Context, d *Difference) error {
 	return err
 }
 
-// takeVersion is a commit whose metadata file is written already.
+// takeVersion moves a table on to a metadata file that was found in the warehouse.
 func (c *Catalog) takeVersion(ctx context.Context, t row, file storage.Location) (err error) {
-	p := &prepared{newTable: &newTable{row: t}, base: Table{MetadataFile: t.MetadataFile}, written: true}
-	p.MetadataFile = string(file)
-	if p.doc, err = c.readDocument(ctx, t.kind, p.MetadataFile); err != nil {
+	next := &newTable{row: t}
+	next.MetadataFile = string(file)
+	if next.doc, err = c.readDocument(ctx, t.kind, next.MetadataFile); err != nil {
 		return err
 	}
-	if p.base.Document, err = c.parse(ctx, c.canonical(t.MetadataFile)); err != nil {
+	if next.claims, err = c.claimNewFolders(ctx, t.id, next.doc); err != nil {
 		return err
 	}
-	baseLost := p.base.Document == nil // a later commit has trimmed it
-	if baseLost {
-		p.base.Document = p.doc
-	}
-	change, err := c.indexChange(t.id, p.MetadataFile, p.doc, p.doc)
-	if err != nil {
-		return err
-	}
-	change.Whole = true // the index has seen none of the commits between
-	if p.claims, err = c.claimNewFolders(ctx, t.id, p.doc); err != nil {
-		return err
-	}
-	err = c.index.Update(ctx, []fileindex.Change{change}, func(tx *sqldb.Tx) error {
-		if err := c.apply(tx, p); err != nil {
-			return err
-		}
-		if baseLost {
-			tx.Exec("DELETE FROM table_column WHERE table_id = ?", t.id)
-			insertColumns(tx, t.id, p.doc.Columns())
-		}
-		c.ledger.Changed(tx)
-		return nil
-	})
-	if err != nil {
-		c.cancelClaim(ctx, p.claims)
+	if err = c.commitWritten(ctx, t.MetadataFile, next, c.ledger.Changed); err != nil {
+		c.cancelClaim(ctx, next.claims)
 	}
 	if errors.Is(err, ErrOvertaken) {
 		return errChangedMeanwhile

@@ -55,7 +55,7 @@ type entity struct {
 // in the report's failures. An error means that it had to stop, and the report
 // then has what was done.
 func (i Import) Run(ctx context.Context) (Report, error) {
-	r := &run{Import: i, target: target{i.Into, i.DryRun}, report: Report{DryRun: i.DryRun, Roots: []string{}, Failures: []Failure{}}}
+	r := &run{Import: i, target: target{Remote: i.Into, dryRun: i.DryRun}, report: Report{DryRun: i.DryRun, Roots: []string{}, Failures: []Failure{}}}
 	err := r.run(ctx)
 	r.report.sort()
 	return r.report, err
@@ -64,6 +64,11 @@ func (i Import) Run(ctx context.Context) (Report, error) {
 func (r *run) run(ctx context.Context) (err error) {
 	if r.source, err = openSource(ctx, r.From, r.Warehouse); err != nil {
 		return err
+	}
+	if r.target.registrant, err = whoami(ctx, r.Into); err != nil {
+		return fmt.Errorf("the server to import into: %w", err)
+	} else if r.target.registrant == ledger.Anonymous {
+		r.target.registrant = ""
 	}
 	if len(r.Namespace) > 0 { // before its parents are created
 		if _, err := r.source.properties(ctx, r.Namespace); err != nil {

@@ -38,9 +38,9 @@ var errUnreachable = errors.New("cannot reach the catalog")
 // call sends body, unless it is nil, and decodes the answer. A refusal is a
 // [*web.Error]. It repeats a call that failed in passing, which for a change is
 // safe because of its Idempotency-Key.
-func call[T any](ctx context.Context, r Remote, path string, body []byte, key string) (v T, err error) {
+func call[T any](ctx context.Context, r Remote, method, path string, body []byte, key string) (v T, err error) {
 	for try, wait := 1, firstWait; ; try, wait = try+1, 4*wait {
-		answer, asked, err := r.try(ctx, path, body, key)
+		answer, asked, err := r.try(ctx, method, path, body, key)
 		if err == nil {
 			if err := json.Unmarshal(answer, &v); err != nil {
 				return v, fmt.Errorf("the answer is not an Iceberg REST catalog's: %w", err)
@@ -59,7 +59,7 @@ func call[T any](ctx context.Context, r Remote, path string, body []byte, key st
 }
 
 func get[T any](ctx context.Context, r Remote, path string) (T, error) {
-	return call[T](ctx, r, path, nil, "")
+	return call[T](ctx, r, http.MethodGet, path, nil, "")
 }
 
 func passing(err error) bool {
@@ -68,15 +68,14 @@ func passing(err error) bool {
 }
 
 // try makes one request. With an error it also returns how long the server asks to be left alone.
-func (r Remote) try(ctx context.Context, path string, body []byte, key string) ([]byte, time.Duration, error) {
+func (r Remote) try(ctx context.Context, method, path string, body []byte, key string) ([]byte, time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(r.URL, "/")+path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(r.URL, "/")+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, 0, err
 	}
 	if body != nil {
-		req.Method = http.MethodPost
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Idempotency-Key", key)
 	}

@@ -24,6 +24,7 @@ type source struct {
 	namespaces string   // the path under which they are
 	separator  string   // escaped
 	endpoints  []string // empty if the server does not say
+	isReprieve bool
 }
 
 func openSource(ctx context.Context, r Remote, warehouse string) (*source, error) {
@@ -41,11 +42,13 @@ func openSource(ctx context.Context, r Remote, warehouse string) (*source, error
 	settings := map[string]string{}
 	maps.Copy(settings, config.Defaults)
 	maps.Copy(settings, config.Overrides)
+	_, notReprieve := whoami(ctx, r)
 	return &source{
 		Remote:     r,
 		namespaces: strings.TrimRight("/v1/"+settings["prefix"], "/") + "/namespaces",
 		separator:  cmp.Or(settings["namespace-separator"], unitSeparator),
 		endpoints:  config.Endpoints,
+		isReprieve: notReprieve == nil,
 	}, nil
 }
 
@@ -116,11 +119,13 @@ func (s *source) properties(ctx context.Context, levels []string) (map[string]st
 // A state is what an import needs to know of a table or a view.
 type state struct {
 	File     string `json:"metadata-location"`
+	Owner    string `json:"-"`
 	Metadata struct {
-		TableUUID string `json:"table-uuid"`
-		ViewUUID  string `json:"view-uuid"`
-		Location  string `json:"location"`
-		Log       []struct {
+		TableUUID  string            `json:"table-uuid"`
+		ViewUUID   string            `json:"view-uuid"`
+		Location   string            `json:"location"`
+		Properties map[string]string `json:"properties"`
+		Log        []struct {
 			File string `json:"metadata-file"`
 		} `json:"metadata-log"`
 	} `json:"metadata"`
@@ -130,6 +135,9 @@ func (s *source) load(ctx context.Context, kind metadata.Kind, p ledger.Path) (s
 	loaded, err := get[state](ctx, s.Remote, entityPath(s.namespace(p.Namespace), kind, p.Name))
 	if err == nil && loaded.File == "" {
 		err = errors.New("it has no metadata file to register")
+	}
+	if err == nil {
+		loaded.Owner, err = s.owner(ctx, p, loaded.Metadata.Properties)
 	}
 	return loaded, err
 }

@@ -23,17 +23,19 @@ import (
 type target struct {
 	Remote
 	dryRun bool
+	// registrant is the owner that the server gives to what this import registers.
+	registrant string
 }
 
 func namespacePath(levels []string) string {
 	return "/v1/namespaces/" + escape(unitSeparator, levels...)
 }
 
-// post makes a change, unless this is a dry run.
-func post[T any](ctx context.Context, t target, path string, request T) error {
+// change makes a change, unless this is a dry run.
+func change[T any](ctx context.Context, t target, method, path string, request T) error {
 	body, err := json.Marshal(request)
 	if err == nil && !t.dryRun {
-		_, err = call[struct{}](ctx, t.Remote, path, body, uuid.NewString())
+		_, err = call[struct{}](ctx, t.Remote, method, path, body, uuid.NewString())
 	}
 	return err
 }
@@ -63,42 +65,51 @@ func (t target) addNamespace(ctx context.Context, levels []string, properties ma
 	if err := t.notDropped(ctx, pathOf(levels), catalog.NamespaceType); err != nil {
 		return unchanged, err
 	}
-	return added, post(ctx, t, "/v1/namespaces", struct {
+	return added, change(ctx, t, http.MethodPost, "/v1/namespaces", struct {
 		Namespace  []string          `json:"namespace"`
 		Properties map[string]string `json:"properties,omitempty"`
 	}{levels, properties})
 }
 
 // add registers a table or a view, or brings an earlier import of it up to date.
-func (t target) add(ctx context.Context, kind metadata.Kind, p ledger.Path, from state) (outcome, error) {
-	result, err := t.compare(ctx, kind, p, from)
-	if err != nil || result == unchanged {
+func (t target) add(ctx context.Context, kind metadata.Kind, p ledger.Path, from state) (result outcome, err error) {
+	here, err := get[catalog.Entry](ctx, t.Remote, api.TableRoute(p))
+	if refused(err, http.StatusNotFound) {
+		result, err = added, t.register(ctx, kind, p, from.File)
+		here.AsRegistered, here.Owner = true, ledger.Optional(t.registrant)
+	} else if err == nil {
+		if result, err = t.compare(ctx, kind, here, from); result == updated {
+			err = change(ctx, t, http.MethodPost, api.TableRoute(p)+"/refresh", api.Refresh{MetadataFile: from.File})
+		}
+	}
+	if err != nil || !t.lacksOwner(here, from.Owner) {
 		return result, err
+	}
+	return cmp.Or(result, updated), t.setOwner(ctx, p, from.Owner)
+}
+
+func (t target) register(ctx context.Context, kind metadata.Kind, p ledger.Path, file string) error {
+	if err := t.notDropped(ctx, p, string(metadata.Table), string(metadata.View)); err != nil {
+		return err
 	}
 	route := "/register"
 	if kind == metadata.View {
 		route = "/register-view"
 	}
-	return result, post(ctx, t, namespacePath(p.Namespace)+route, struct {
-		Name      string `json:"name"`
-		File      string `json:"metadata-location"`
-		Overwrite bool   `json:"overwrite"`
-	}{p.Name, from.File, result == updated})
+	return change(ctx, t, http.MethodPost, namespacePath(p.Namespace)+route, struct {
+		Name string `json:"name"`
+		File string `json:"metadata-location"`
+	}{p.Name, file})
 }
 
-// compare decides what to do with a table or a view. It never gives up a change that was made here.
-func (t target) compare(ctx context.Context, kind metadata.Kind, p ledger.Path, from state) (outcome, error) {
-	here, err := get[catalog.Entry](ctx, t.Remote, api.TableRoute(p))
+// compare decides what to do with a table or a view whose name is taken. It never gives up a change that was made here.
+func (t target) compare(ctx context.Context, kind metadata.Kind, here catalog.Entry, from state) (outcome, error) {
 	switch {
-	case refused(err, http.StatusNotFound):
-		return added, t.notDropped(ctx, p, string(metadata.Table), string(metadata.View))
-	case err != nil:
-		return unchanged, err
 	case here.MetadataFile == from.File:
 		return unchanged, nil
 	case here.EntityType != string(kind) || !strings.EqualFold(here.UUID, cmp.Or(from.Metadata.TableUUID, from.Metadata.ViewUUID)):
 		return unchanged, fmt.Errorf("another %s has that name here: rename or drop it first", here.EntityType)
-	case here.Version == 1 && !here.OwnsFiles: // just as it was registered
+	case here.AsRegistered:
 		return updated, nil
 	}
 	for _, v := range here.Versions {
@@ -106,7 +117,7 @@ func (t target) compare(ctx context.Context, kind metadata.Kind, p ledger.Path, 
 			return unchanged, nil
 		}
 	}
-	current, err := get[state](ctx, t.Remote, entityPath(namespacePath(p.Namespace), kind, p.Name))
+	current, err := get[state](ctx, t.Remote, entityPath(namespacePath(here.Namespace), kind, here.Name))
 	if err != nil {
 		return unchanged, err
 	}

@@ -59,6 +59,8 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "GET " + table, Role: web.Reader, Handle: noInput(a.entry)},
 		{Pattern: "PATCH " + table, Role: web.Writer, Handle: a.label},
 		{Pattern: "POST " + table + "/adopt", Role: web.Admin, Handle: noInput(a.adopt)},
+		{Pattern: "POST " + table + "/refresh", Role: web.Writer, Handle: a.refresh},
+		{Pattern: "POST /api/v1/namespaces/{namespace}/adopt", Role: web.Admin, Handle: a.adoptAll},
 	}
 }
 

@@ -366,6 +366,49 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Entry"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/namespaces/{namespace}/tables/{table}/refresh:
+    parameters: [{$ref: "#/components/parameters/Namespace"}, {$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: refresh
+      summary: Move a registered table or view on to another of its metadata files
+      description: It is a commit, and drops nothing. It answers 409 unless the entry is as_registered, and the file has the same UUID.
+      tags: [tables]
+      x-role: writer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [metadata_location], properties: {metadata_location: {type: string}}}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/namespaces/{namespace}/adopt:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    post:
+      operationId: adoptNamespace
+      summary: Adopt every table and view in a namespace, and in those nested in it
+      description: Each is a change of its own. After a failure, ask again for the rest.
+      tags: [tables]
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {dry_run: {type: boolean}}}
+      responses:
+        "200":
+          description: What was adopted, or in a dry run would be
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [dry_run, adopted, unchanged]
+                properties:
+                  dry_run: {type: boolean}
+                  adopted:
+                    type: array
+                    items: {type: object, required: [namespace, name], properties: {namespace: {$ref: "#/components/schemas/Texts"}, name: {type: string}}}
+                  unchanged: {type: integer, description: Those that owned all their files already.}
+        default: {$ref: "#/components/responses/Error"}
 
   /api/v1/changes:
     get:
@@ -1015,6 +1058,7 @@ components:
         uuid: {type: string}
         metadata_location: {type: string}
         owns_files: {type: boolean, description: False for a registered table that has not been adopted.}
+        as_registered: {type: boolean, description: True for a registered table that has been neither changed nor adopted here.}
         owner: {$ref: "#/components/schemas/OptionalText"}
         tags: {$ref: "#/components/schemas/Texts"}
         columns: {$ref: "#/components/schemas/Columns"}
