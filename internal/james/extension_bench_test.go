@@ -52,8 +52,8 @@ func BenchmarkExtensionAgainstJamesAlone(b *testing.B) {
 
 	order := []*jamestest.James{with, without}
 	for _, j := range order {
-		fill(j, "Trash", 2*singles+expunged, jamestest.Mail{Seen: true, Deleted: true})
-		_, err := sessions[j].Client.Select("Trash", nil).Wait()
+		fill(j, "Old", 2*singles+expunged, jamestest.Mail{Seen: true, Deleted: true})
+		_, err := sessions[j].Client.Select("Old", nil).Wait()
 		require.NoError(b, err)
 	}
 	times := map[*jamestest.James][]time.Duration{}

@@ -36,6 +36,7 @@ func TestMailDeletedThroughJames(t *testing.T) {
 		{"move", moveLeavesNoDeletion},
 		{"same mailbox twice", bothCopiesInOneMailboxAreRetained},
 		{"own deletions", jamesHearsOfReprievesDeletions},
+		{"holds and erasure", holdsAndErasureApply},
 		{"no pin", deletionThatCannotBePinned},
 	} {
 		t.Run(step.name, func(t *testing.T) {
@@ -281,10 +282,30 @@ func jamesHearsOfReprievesDeletions(t *testing.T, s site) {
 	assert.Equal(t, folder, s.imap.Fetch("Work"), "James's cleanup has taken nothing")
 	s.charged()
 
+	work := s.FindMailbox(s.user, "Work").ID.String()
 	s.CLI("purge", "--wait", s.delete("delete-mailbox", "Work"))
 	s.drained("reprieve_event")
+	assert.Empty(t, jamestest.Grep(s.Dump(), work), "James's answer to the event leaves no row")
 	assert.Empty(t, s.adopted(), "the extension does not take its own event for a user's deletion")
 	s.charged()
+}
+
+func holdsAndErasureApply(t *testing.T, s site) {
+	s.imap.Create("Diary")
+	s.imap.Append("Diary", jamestest.MIME("dear diary", 1))
+	uid := s.imap.Append("INBOX", jamestest.MIME("a letter", 1))
+	s.CLI("hold", "--namespace", s.user, "--reason", "case 17")
+	s.imap.Expunge("INBOX", uid)
+	assert.Contains(t, s.Try("purge", string(s.adopted()[0].ID)).Stderr, "case 17")
+	s.CLI("unhold", "--namespace", s.user)
+
+	s.imap.Delete("Diary") // which the erasure may find unadopted
+	erased := servertest.Decode[james.Erasure](t, s.CLI("mail", "delete-user", "--erase", "--wait", "--json", s.user))
+	assert.True(t, slices.ContainsFunc(erased.Deletion.Receipt.Removed, func(n ledger.Tally) bool { return n.What == "messages" && n.Count == 2 }))
+	s.drained("reprieve_event")
+	s.drained("reprieve_note")
+	assert.Empty(t, jamestest.Grep(s.Dump(), s.user))
+	assert.NotContains(t, s.CLI("list", "--json", "--state", "deleted,purged,restored")+s.CLI("audit", "--json"), s.user)
 }
 
 func deletionThatCannotBePinned(t *testing.T, s site) {

@@ -3,6 +3,8 @@
 package mail_test
 
 import (
+	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -246,7 +248,10 @@ func sweptMailIsRescuedAndReported(t *testing.T, s site) {
 	id := strings.TrimSpace(s.CLI("list", "--quiet", "--search", "the invoice"))
 	rescue := []string{"restore", id, "--into", s.user, "--as", "Recovered"}
 	assert.Contains(t, s.Try(rescue...).Stderr, "--only")
-	assert.Contains(t, s.Try(append(rescue, "--only", "receipt")...).Stderr, "none of the")
+	page := "/console/deletions/" + id
+	assert.Contains(t, s.Expect(http.StatusOK, http.MethodGet, page, "").Body, `name="only"`)
+	form := url.Values{"revision": {strconv.FormatInt(s.Deletion(id).Revision, 10)}, "namespace": {s.user}, "name": {"Recovered"}, "only": {"receipt"}}
+	assert.Contains(t, s.Expect(http.StatusConflict, http.MethodPost, page+"/restore", form.Encode(), "Content-Type", "application/x-www-form-urlencoded").Body, "none of the")
 	s.CLI(append(rescue, "--only", "INVOICE")...)
 	assert.Equal(t, []jamestest.Fetched{want}, s.imap.Fetch("Recovered").Messages)
 	s.imap.Expunge("Recovered", want.UID)

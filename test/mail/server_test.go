@@ -2,6 +2,7 @@ package mail_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,6 +54,9 @@ func TestCommandsAndBadInput(t *testing.T) {
 	s.Expect(http.StatusBadRequest, http.MethodPost, "/api/v1/mail/delete-user", `{"user": "`+user+`", "mailbox": "INBOX"}`)
 	assert.Contains(t, s.Try("mail", "delete-message", user, "INBOX", "1:*").Stderr, "is not a UID")
 	assert.Empty(t, servertest.Decode[api.Deletions](t, s.CLI("list", "--json")).Deletions)
+
+	require.Eventually(t, func() bool { return strings.Contains(s.CLI("status"), "not loaded, so mail") }, patience, poll)
+	assert.NotContains(t, s.CLI("status"), "Problem", "to do without the extension is a choice")
 
 	listing := s.CLI("mail", "list", user)
 	assert.Regexp(t, `INBOX +3 +3`, listing)

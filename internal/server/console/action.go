@@ -88,7 +88,7 @@ func (c *console) perform(a action) deletionHandler {
 }
 
 func (c *console) restore(ctx context.Context, o order) (_ ledger.Record, err error) {
-	req := ledger.RestoreRequest{Name: o.text("name"), Force: o.form.Has("force"), Replace: o.form.Has("replace")}
+	req := ledger.RestoreRequest{Name: o.text("name"), Only: o.text("only"), Force: o.form.Has("force"), Replace: o.form.Has("replace")}
 	switch into := o.text("namespace"); {
 	case into == "":
 	case o.InCatalog():

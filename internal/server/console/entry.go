@@ -46,6 +46,9 @@ func (e entry) Prefix() string {
 
 func (e entry) InCatalog() bool { return slices.Contains(catalog.EntityTypes, e.EntityType) }
 
+// Loose reports whether the deletion is a batch of mail, from which a restore has to choose.
+func (e entry) Loose() bool { return e.EntityType == james.LooseRowsType }
+
 func (e entry) Label() string {
 	if e.Erased && e.Name == "" {
 		return "(erased)"

@@ -70,6 +70,7 @@ final class Announcer {
     private final PreparedStatement readMessage;
     private final PreparedStatement readReference;
     private final PreparedStatement readContent;
+    private final PreparedStatement closeHistory;
     private Instant renewLeaseAt = Instant.MIN;
 
     Announcer(Tables tables, EventBus bus) {
@@ -84,6 +85,7 @@ final class Announcer {
         readMessage = tables.prepare("SELECT * FROM messageidtable WHERE mailboxid = ? AND uid = ?");
         readReference = tables.prepare("SELECT uid FROM imapuidtable WHERE messageid = ? LIMIT 1");
         readContent = tables.prepare("SELECT messageid FROM messagev3 WHERE messageid = ?");
+        closeHistory = tables.prepare("DELETE FROM eventstore USING TIMESTAMP ? WHERE aggregateid = ?");
     }
 
     void start() {
@@ -201,7 +203,10 @@ final class Announcer {
 
         Mono<Void> deleted() {
             QuotaRoot root = QuotaRoot.quotaRoot(path.getNamespace() + "&" + user.asString(), user.getDomainPart());
-            return dispatch(new MailboxDeletion(SESSION, user, path, MailboxACL.EMPTY, root, QuotaCountUsage.count(0), QuotaSizeUsage.size(0), id, EventId.random()));
+            Event deletion = new MailboxDeletion(SESSION, user, path, MailboxACL.EMPTY, root, QuotaCountUsage.count(0), QuotaSizeUsage.size(0), id, EventId.random());
+            // James's cleanup adds to the history of the mailbox's ACL, now or from a queue. That row would outlive the purge.
+            long afterCleanup = Instant.now().plus(Duration.ofHours(1)).toEpochMilli() * 1000;
+            return tables.write(closeHistory.bind(afterCleanup, id.serialize())).then(dispatch(deletion));
         }
 
         Mono<Void> dispatch(Event event) {
