@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -65,9 +66,17 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 	}
 }
 
+type limitKey struct{}
+
+// WithTimeLimit returns a context whose transactions may take another time than the usual 30 seconds.
+func WithTimeLimit(ctx context.Context, limit time.Duration) context.Context {
+	return context.WithValue(ctx, limitKey{}, limit)
+}
+
 func (db *DB) attempt(ctx context.Context, fn func(*Tx) error) error {
 	// A caller who hangs up must not turn a commit into an unknown outcome.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	limit, _ := ctx.Value(limitKey{}).(time.Duration)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cmp.Or(limit, timeout))
 	defer cancel()
 	if db.writer != nil {
 		select {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -166,4 +167,26 @@ func (l lake) createMany(namespace string, n int) {
 	for i := range n {
 		l.CreateTable(namespace, fmt.Sprint("t", i))
 	}
+}
+
+// A timer notes the longest time that a statement was allowed.
+type timer struct {
+	sqldb.Wire
+	longest atomic.Int64
+}
+
+func (w *timer) Send(ctx context.Context, conn *sql.Conn, batch []sqldb.Statement, proceed func(int, int64) bool) ([]int64, error) {
+	deadline, _ := ctx.Deadline()
+	w.longest.Store(max(w.longest.Load(), int64(time.Until(deadline))))
+	return w.Wire.Send(ctx, conn, batch, proceed)
+}
+
+func TestOnlyARewindGetsALongTransaction(t *testing.T) {
+	t.Parallel()
+	wire := &timer{}
+	r := newRig(t, "sqlite", func(w sqldb.Wire) sqldb.Wire { wire.Wire = w; return wire })
+	at := r.wreck()
+	assert.Less(t, time.Duration(wire.longest.Load()), time.Minute)
+	r.rewind(namespace("db", at))
+	assert.Greater(t, time.Duration(wire.longest.Load()), time.Minute)
 }

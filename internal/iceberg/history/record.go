@@ -20,11 +20,15 @@ type Terms struct {
 	Tags func() ([]string, error)
 }
 
+// rewindTime bounds a rewind's transaction. To swap 1,000 tables back takes tens of
+// thousands of statements, for which a busy MySQL or H2 needs more than the usual limit.
+const rewindTime = 10 * time.Minute
+
 type rewindKey struct{}
 
 // Rewinding returns a context whose changes are recorded as part of a rewind to a time.
 func Rewinding(ctx context.Context, to time.Time) context.Context {
-	return context.WithValue(ctx, rewindKey{}, to)
+	return context.WithValue(sqldb.WithTimeLimit(ctx, rewindTime), rewindKey{}, to)
 }
 
 // Record writes changes in the transaction that makes them. Unless a subscriber
