@@ -148,6 +148,9 @@ func (f folder) list(ctx context.Context, visit func(Object) error) error {
 		if !entry.IsDir() {
 			return visit(localObject(f.at+"/"+Location(entry.Name()), entry))
 		}
+		if entry.Name() == copiesName {
+			return nil
+		}
 		sub, err := f.enter(entry.Name())
 		if err != nil {
 			return unlessMissing(err)
@@ -214,7 +217,7 @@ func (f folder) pruneBelow(ctx context.Context, keep []Location) error {
 	}
 	var subs []string
 	err := f.each(ctx, func(entry fs.FileInfo) error {
-		if entry.IsDir() {
+		if entry.IsDir() && entry.Name() != copiesName {
 			subs = append(subs, entry.Name())
 		}
 		return nil

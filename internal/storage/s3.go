@@ -101,10 +101,15 @@ func hasCode(err error, code string) bool {
 	return errors.As(err, &api) && api.ErrorCode() == code
 }
 
-func (s *s3Store) read(ctx context.Context, l Location) (data []byte, err error) {
+func (s *s3Store) read(ctx context.Context, l Location) ([]byte, error) {
+	return s.readVersion(ctx, l, nil)
+}
+
+// readVersion reads the current version if version is nil.
+func (s *s3Store) readVersion(ctx context.Context, l Location, version *string) (data []byte, err error) {
 	bucket, key := l.bucketAndKey()
 	err = s.do(ctx, bucket, func(a attempt) error {
-		out, err := s.client.GetObject(a.ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key}, a.options)
+		out, err := s.client.GetObject(a.ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key, VersionId: version}, a.options)
 		if err != nil {
 			return err
 		}
@@ -112,7 +117,7 @@ func (s *s3Store) read(ctx context.Context, l Location) (data []byte, err error)
 		data, err = readBody(a.watch(out.Body), out.ContentLength)
 		return err
 	})
-	if hasCode(err, "NoSuchKey") {
+	if hasCode(err, "NoSuchKey") || hasCode(err, "NoSuchVersion") {
 		return nil, errMissing
 	}
 	return data, err

@@ -41,8 +41,9 @@ func Patiently(ctx context.Context) context.Context {
 
 // A bucketState is what calls have shown of a bucket.
 type bucketState struct {
-	region  atomic.Pointer[string] // nil until S3 has said that it is not the configured one
-	stalled atomic.Bool            // a call has timed out, and none has been answered since
+	region     atomic.Pointer[string] // nil until S3 has said that it is not the configured one
+	versioning atomic.Pointer[versioning]
+	stalled    atomic.Bool // a call has timed out, and none has been answered since
 }
 
 func (s *s3Store) state(bucket string) *bucketState {

@@ -70,6 +70,7 @@ type Warehouse struct {
 	aliases   []alias
 	client    map[string]string
 	intercept Interceptor
+	recovery  *Recovery
 }
 
 // Open returns the warehouse that c describes. It creates nothing, and makes no
@@ -175,6 +176,8 @@ func (w *Warehouse) Resolve(s string) (Location, error) {
 			"location %s holds the whole warehouse: use a folder below %s, or one under an --allow-location", l, w.root)
 	case hides:
 		return "", problem.Invalid.Errorf("location %s holds %s, through a symlink: use a folder below that, or beside it", l, hidden)
+	case l.inCopies():
+		return "", problem.Invalid.Errorf("location %s uses the name %s, which is reserved", l, copiesName)
 	case l.IsMark() || w.Mark().Contains(l):
 		return "", problem.Invalid.Errorf("location %s uses the name %s, which is reserved", l, markName)
 	}
@@ -194,6 +197,9 @@ func (w *Warehouse) Read(ctx context.Context, l Location) (data []byte, err erro
 		}
 		return err
 	})
+	if w.recovery != nil && errors.Is(err, fs.ErrNotExist) {
+		return w.readRecovered(ctx, l, err)
+	}
 	return data, err
 }
 
@@ -203,6 +209,11 @@ func (w *Warehouse) Stat(ctx context.Context, l Location) (o Object, err error) 
 		o, err = s.stat(ctx, l)
 		return err
 	})
+	if w.recovery != nil && errors.Is(err, fs.ErrNotExist) {
+		if lost, failure := w.Recover(ctx, []Location{l}); failure != nil || len(lost) == 0 {
+			return Object{Location: l}, failure
+		}
+	}
 	return o, err
 }
 
@@ -232,7 +243,7 @@ func (w *Warehouse) MakeDir(ctx context.Context, l Location) error {
 }
 
 // List calls visit for each file below l, one at a time and in no set order. It
-// follows no symlink. A missing folder is empty. An error from visit ends the
+// follows no symlink, and shows no safety copy. A missing folder is empty. An error from visit ends the
 // listing and is returned as it is.
 func (w *Warehouse) List(ctx context.Context, l Location, visit func(Object) error) error {
 	var stopped error
@@ -257,7 +268,7 @@ func (w *Warehouse) Remove(ctx context.Context, files []Location) (left []Locati
 		if roots[i], err = w.rootOf(l); err != nil {
 			return files, err
 		}
-		if l.IsMark() || l == roots[i].Location {
+		if l.IsMark() || l.inCopies() || l == roots[i].Location {
 			return files, problem.Invalid.Errorf("%s belongs to a warehouse, and is never removed", l)
 		}
 	}
