@@ -79,10 +79,13 @@ func Root(version string) *cobra.Command {
 		extendCommand(),
 		retryCommand(),
 		auditCommand(),
+		receiptCommand(),
 	)
 	add(groupCatalog, "Tables:",
 		historyCommand(),
 		rewindCommand(),
+		repairCommand(),
+		vacuumCommand(),
 		tableCommand(),
 		importCommand(),
 		adoptCommand(),

@@ -138,6 +138,9 @@ func printRestored(w io.Writer, r ledger.Record) {
 	if r.Restoration == nil {
 		return
 	}
+	if n := r.Restoration.Recovered; n > 0 {
+		say(w, "Brought back %s that a client had deleted.", countOf(n, "file"))
+	}
 	if id := r.Restoration.Replaced; id != "" {
 		say(w, "What had that name is now deletion %s.", id)
 	}

@@ -130,6 +130,9 @@ func printPlanOfRewind(w io.Writer, plan rewind.Plan) {
 		if more := s.UndoneCount - len(s.Undone); more > 0 {
 			g.row("", fmt.Sprintf("and %d earlier changes; all were made by %s", more, strings.Join(s.Authors, ", ")))
 		}
+		if s.Recovered > 0 {
+			g.row("  Brings back", countOf(s.Recovered, "file")+" that a client has deleted")
+		}
 		for _, note := range s.Notes {
 			g.row("  Note", note)
 		}
@@ -159,6 +162,13 @@ func printOutcomeOfRewind(w io.Writer, plan rewind.Plan, req rewind.Request) {
 		say(w, "Created %s, as %s was at %s.", plan.Steps[0].Becomes.Dotted(), plan.Steps[0].Dotted(), timestamp(plan.To))
 	default:
 		say(w, "Rewound %d to %s. To undo that, find it in reprieve history, and rewind to before it.", plan.Changes(), timestamp(plan.To))
+	}
+	var recovered int64
+	for _, s := range plan.Steps {
+		recovered += s.Recovered
+	}
+	if plan.Applied && recovered > 0 {
+		say(w, "Brought back %s that a client had deleted.", countOf(recovered, "file"))
 	}
 	if left > 0 {
 		say(w, "Left out: %d.", left)

@@ -67,6 +67,7 @@ func serveCommand() *cobra.Command {
 	c.HistoryRetention = timeparse.Duration(history.DefaultRetention)
 	f.Var(&c.HistoryRetention, "history-retention", "how long the history lists a change; one that can still be undone stays for longer")
 	termFlags(f, &c.Defaults.Names, &c.Defaults.Settings)
+	f.BoolVar(&c.PurgeVersions, "purge-versions", false, "in a versioned bucket, have purges remove old versions and delete markers too")
 	webhookFlags(f, &c.Webhooks)
 	f.IntVar(&c.Retries.Attempts, "retry-attempts", c.Retries.Attempts, "the `number` of failures without progress that make a purge or a webhook a dead letter")
 	f.Var((*timeparse.Duration)(&c.Retries.Delay), "retry-delay", "the wait after a first failure; it doubles each time, up to 5m")

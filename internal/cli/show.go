@@ -68,6 +68,9 @@ func printStory(w io.Writer, s story) {
 	if done := s.Restoration; done != nil && !s.Erased {
 		g.row("Restored as", done.Dotted())
 		g.field("Replaced", string(done.Replaced))
+		if done.Recovered > 0 {
+			g.row("Brought back", countOf(done.Recovered, "file")+" that a client had deleted")
+		}
 		g.field("Note", done.Note)
 		g.field("Ended the hold", done.EndedHold)
 	}

@@ -14,11 +14,11 @@ import (
 
 func statusCommand() *cobra.Command {
 	return remote(&cobra.Command{Use: "status", Short: "Show the backlog, the dead letters and any pause", Args: cobra.NoArgs}, func(c *client, _ []string) error {
-		s, err := get[ledger.Status](c, "/api/v1/status")
+		s, err := get[api.Status](c, "/api/v1/status")
 		if err != nil {
 			return err
 		}
-		return emit(c, s, func(w io.Writer, s ledger.Status) {
+		return emit(c, s, func(w io.Writer, s api.Status) {
 			printStatus(w, s)
 			if s.DeadLetters > 0 {
 				c.printDeadLetters(w)
@@ -42,7 +42,7 @@ func (c *client) printDeadLetters(w io.Writer) {
 	}
 }
 
-func printStatus(w io.Writer, s ledger.Status) {
+func printStatus(w io.Writer, s api.Status) {
 	g := newGrid(w)
 	defer g.flush()
 	if s.Paused {
@@ -60,6 +60,17 @@ func printStatus(w io.Writer, s ledger.Status) {
 	}
 	g.row("Purge backlog", backlog)
 	g.row("Dead letters", strconv.FormatInt(s.DeadLetters, 10))
+	for _, p := range s.Protection {
+		if p.Protected {
+			g.row("Clients' deletes", "can be undone in "+string(p.Root)+", by "+p.By)
+			continue
+		}
+		g.row("Clients' deletes", "cannot be undone in "+string(p.Root)+": "+p.Reason)
+		if p.Uncopied > 0 {
+			g.row("", countOf(p.Uncopied, "file")+" without a safety copy")
+		}
+		g.row("", "To fix that: "+p.Remedy)
+	}
 	for _, guard := range s.Safeguards {
 		g.row(guard.Label, guard.Message)
 	}

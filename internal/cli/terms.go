@@ -13,6 +13,8 @@ import (
 var settingHelp = map[string]string{
 	catalog.PurgeFiles:       "when a purge removes a table's files: `requested|always`",
 	catalog.ClientGC:         "whether clients are told that they may delete files: `allow|deny`",
+	catalog.SafetyCopies:     "whether local files get hard links, by which a client's deletes are undone: `on|off`",
+	catalog.ExpireSnapshots:  "expire snapshots at this age, and vacuum their files after the retention: a `duration`, or off",
 	catalog.RenamedRetention: "whether a table that a writer renames to a matching name keeps the retention of its old one: `keep|waive`",
 }
 

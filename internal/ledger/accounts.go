@@ -42,7 +42,7 @@ func (l *Ledger) namespaceType(entityType string) string {
 	if l.accounts.has(entityType) {
 		return l.accounts.Type
 	}
-	if t := l.types[entityType]; t != nil && t.tree() != nil {
+	if t := l.types[entityType]; t != nil && l.treeType != "" && t.Store == l.types[l.treeType].Store {
 		return l.treeType
 	}
 	return ""

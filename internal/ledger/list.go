@@ -25,6 +25,7 @@ type Filter struct {
 	Search    string
 	DeletedBy string
 	ParentID  string
+	EntityID  string
 	// Since and Until bound the time of deletion, and both are included.
 	Since, Until time.Time
 	// Held picks only deletions with a hold of their own, and Failed only those whose purge or step waits for a retry.
@@ -36,6 +37,7 @@ func (f Filter) where() (w where) {
 	among(&w, "state", f.States)
 	among(&w, "entity_type", f.EntityTypes)
 	w.addIf(f.DeletedBy, "deleted_by = ?")
+	w.addIf(f.EntityID, "entity_id = ?")
 	w.addIf(f.ParentID, "parent_id = ?")
 	w.between("deletion_id", f.Since, f.Until)
 	if f.Name != "" {

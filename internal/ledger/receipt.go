@@ -105,6 +105,9 @@ func (r *Receipt) TotalKept(u Unit) (count, bytes int64) {
 	return count, bytes
 }
 
+// Complete is for a plan that does not come from [Ledger.Plan].
+func (r *Receipt) Complete() *Receipt { return r.complete() }
+
 // complete returns a copy of r whose lists are empty rather than null in JSON.
 func (r *Receipt) complete() *Receipt {
 	return &Receipt{

@@ -23,6 +23,8 @@ type RestoreRequest struct {
 	Replace bool `json:"replace,omitempty"`
 	// Only chooses among the things in a deletion whose data is [Divisible].
 	Only string `json:"only,omitempty"`
+
+	recovered int64
 }
 
 // Divisible is [Data] of which some deletions can be restored in part.
@@ -48,6 +50,8 @@ type Restoration struct {
 	// Replaced is the deletion of the entity that had the name.
 	Replaced ID   `json:"replaced,omitempty"`
 	Forced   bool `json:"forced,omitempty"`
+	// Recovered counts the files that a client had deleted, and that the restore brought back.
+	Recovered int64 `json:"recovered_files,omitempty"`
 	// Note is anything else that differs from before, such as a message's new UID.
 	Note string `json:"note,omitempty"`
 	// EndedHold is the reason of the hold that the restore ended. HoldsPassedOn
@@ -67,11 +71,11 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 		return seen, err
 	}
 	t := l.types[seen.EntityType]
-	if t.Data != nil && !req.Force {
-		if err := t.Data.Verify(ctx, seen); err != nil && !errors.Is(err, ErrUnverified) {
-			return l.explainLoss(ctx, ref, err)
-		}
+	recovered, err := t.makeWhole(ctx, seen, req.Force)
+	if err != nil {
+		return l.explainLoss(ctx, ref, err)
 	}
+	req.recovered = recovered
 	if err := l.AdvanceMark(ctx, t.Name); err != nil {
 		return l.explainLoss(ctx, ref, err)
 	}
@@ -168,7 +172,7 @@ func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req Restore
 }
 
 func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreRequest) (err error) {
-	done := &Restoration{Path: r.Path, Forced: req.Force}
+	done := &Restoration{Path: r.Path, Forced: req.Force, Recovered: req.recovered}
 	switch {
 	case t.tree() != nil:
 		if done.Path, err = t.tree().Reattach(tx, *r, req); err != nil {

@@ -34,11 +34,13 @@ type Config struct {
 	Auth    auth.Config
 	// Warehouse.Root is empty for a folder in Data.
 	Warehouse storage.Config
-	Mail      Mail
-	Sweep     Sweep
-	Defaults  policy.Terms
-	Retries   queue.Retries
-	Webhooks  webhook.Config
+	// PurgeVersions has purges remove old versions from a bucket too.
+	PurgeVersions bool
+	Mail          Mail
+	Sweep         Sweep
+	Defaults      policy.Terms
+	Retries       queue.Retries
+	Webhooks      webhook.Config
 	// HistoryRetention is for how long changes are listed once their window has ended.
 	HistoryRetention timeparse.Duration
 	Log              *slog.Logger

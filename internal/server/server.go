@@ -99,6 +99,7 @@ func (s *Server) openLedger(context.Context) error {
 	}
 	s.ledger = ledger.New(s.db, ledger.Config{Defaults: c.Defaults, Retries: c.Retries, Subscribers: hooks, Log: c.Log})
 	s.catalog = catalog.New(s.db, s.ledger, s.files, c.Log)
+	s.catalog.PurgeVersions = c.PurgeVersions
 	s.workers = append(s.workers, s.ledger.Run, s.catalog.Run)
 	s.Routes = slices.Concat(s.Routes, s.healthRoutes(), rest.Routes(s.catalog), api.Routes(s.ledger, s.catalog))
 	return nil

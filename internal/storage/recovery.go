@@ -58,6 +58,15 @@ func (w *Warehouse) Recovering(r *Recovery) *Warehouse {
 	return &view
 }
 
+// HasRecovered reports whether this view has brought back any file, or found that it could.
+func (w *Warehouse) HasRecovered() bool {
+	if w.recovery == nil {
+		return false
+	}
+	files, _ := w.recovery.Count()
+	return files > 0
+}
+
 // Recover brings back files that seem to be missing, and returns those that it could not.
 // Outside a [Warehouse.Recovering] view, that is all of them.
 func (w *Warehouse) Recover(ctx context.Context, files []Location) (lost []Location, err error) {

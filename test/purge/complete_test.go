@@ -105,7 +105,7 @@ func TestKeptFilesCanBePurgedLater(t *testing.T) {
 }
 
 func TestRestoreLooksForTheFilesFirst(t *testing.T) {
-	onEachStorage(t, nil, func(s *server) {
+	onEachStorage(t, []string{"--safety-copies", "off"}, func(s *server) {
 		before := s.under(s.write("t", shape{commits: 2}).at())
 		lost := matching(before, ".parquet")[0]
 		id := s.drop("t")

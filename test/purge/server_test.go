@@ -22,6 +22,8 @@ type server struct {
 	program *servertest.Server
 	// gate, if set, says which of the server's requests reach S3. The others are cut off.
 	gate atomic.Pointer[func(*http.Request) bool]
+	// refuse, if set, picks the requests that S3 denies.
+	refuse atomic.Pointer[func(*http.Request) bool]
 }
 
 func onEachStorage(t *testing.T, flags []string, test func(*server)) {
@@ -65,6 +67,10 @@ func (s *server) guard(t *testing.T, endpoint string) string {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if open := s.gate.Load(); open != nil && !(*open)(r) {
 			panic(http.ErrAbortHandler)
+		}
+		if denied := s.refuse.Load(); denied != nil && (*denied)(r) {
+			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+			return
 		}
 		forward.ServeHTTP(w, r)
 	}))

@@ -41,7 +41,7 @@ func startSpark(s *server) func(statement string) string {
 	}
 }
 
-// Spark's runtime has no S3 client, so this runs on local files alone. Its start is slow, so it runs once.
+// Spark's start is slow, so it runs once.
 func TestSpark(t *testing.T) {
 	t.Parallel()
 	s := serve(t, testtable.Local(t), "")
@@ -91,7 +91,8 @@ func TestSpark(t *testing.T) {
 
 	s.program.CLI("policy", "remove")
 	run("DROP TABLE plain.db.t PURGE")
-	s.refuses("would not come back whole", "restore", dropped("t"))
+	assert.Contains(s, s.program.CLI("restore", dropped("t")), "Brought back")
+	s.readsWhole("t", 1)
 }
 
 func TestClientGCDenyIsNeverStored(t *testing.T) {

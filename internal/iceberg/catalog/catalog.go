@@ -33,7 +33,7 @@ var Schema = sqldb.Schema{Name: "catalog", Files: migrations}
 const NamespaceType = history.NamespaceType
 
 // EntityTypes lists the catalog's entity types.
-var EntityTypes = []string{NamespaceType, string(metadata.Table), string(metadata.View)}
+var EntityTypes = []string{NamespaceType, string(metadata.Table), string(metadata.View), VacuumType}
 
 // HasFiles reports whether an entity type has files, whose fate an admin can choose.
 func HasFiles(entityType string) bool {
@@ -48,16 +48,20 @@ const cachedBytes = 32 << 20
 
 // A Catalog is the namespaces, tables and views in one database. Any number of processes may share it.
 type Catalog struct {
-	db          *sqldb.DB
-	ledger      *ledger.Ledger
-	files       *storage.Warehouse
-	log         *slog.Logger
-	documents   *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
-	commitLocks commitLocks
-	lookups     lookups
-	history     *history.Log
-	index       *fileindex.Index
-	pace        *tablefiles.Pace
+	// PurgeVersions, if set before [Catalog.Run], has purges remove old versions from a bucket too.
+	PurgeVersions bool
+
+	db           *sqldb.DB
+	ledger       *ledger.Ledger
+	files        *storage.Warehouse
+	log          *slog.Logger
+	documents    *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
+	commitLocks  commitLocks
+	lookups      lookups
+	history      *history.Log
+	index        *fileindex.Index
+	examinations examinations
+	pace         *tablefiles.Pace
 }
 
 // New returns the catalog in db, and registers its entity types with l.
@@ -67,6 +71,7 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 		documents: cache.New(cachedBytes, func(d *metadata.Document) int { return len(d.Bytes()) }),
 		lookups:   lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
 	}
+	c.examinations.byRoot = map[storage.Location]*examination{}
 	c.index = fileindex.New(db, l, files, c.pace, indexedTables{c})
 	c.history = history.New(db, l)
 	store := &ledger.Store{
@@ -86,18 +91,22 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 	for _, kind := range []metadata.Kind{metadata.Table, metadata.View} {
 		l.Register(ledger.Type{Name: string(kind), Store: store, Rows: rows, Data: tableData{c}})
 	}
+	l.Register(ledger.Type{Name: VacuumType, Store: store, Steps: &ledger.Steps{}, Data: vacuumData{c}})
+	l.AddChore(ledger.Chore{Name: releaseChore, Destroys: true, Do: c.releaseChore})
+	l.AddChore(ledger.Chore{Name: watchChore, Do: c.watch})
 	return c
 }
 
 // ClientConfig returns the properties with which a client reaches the warehouse.
 func (c *Catalog) ClientConfig() map[string]string { return c.files.ClientConfig() }
 
-// Run does the background work until ctx ends: it keeps the file index up to
-// date, and removes old idempotency keys and staged creates.
+// Run does the background work until ctx ends: it keeps the file index and the safety
+// copies up to date, expires snapshots by rule, and removes old idempotency keys and staged creates.
 func (c *Catalog) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { c.index.Run(ctx) })
+	work.Go(func() { c.followRules(ctx) })
 	if err := c.includeStrays(ctx); err != nil && ctx.Err() == nil {
 		c.log.WarnContext(ctx, "cannot look for tables that the file index lacks", "error", err)
 	}

@@ -32,6 +32,8 @@ var ErrOvertaken = errors.New("another change came first")
 type Commit struct {
 	Path   ledger.Path
 	Change metadata.Change
+	// base, if set, is the only metadata file that the change may be applied to.
+	base string
 }
 
 // A prepared commit has its new metadata file written, and waits for the transaction.
@@ -174,6 +176,9 @@ func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit
 		p.newTable = &newTable{}
 		if p.row, p.base, err = c.load(ctx, kind, commit.Path); err != nil {
 			return nil, err
+		}
+		if commit.base != "" && commit.base != p.base.MetadataFile {
+			return nil, metadata.ErrRequirement.Errorf("Commit failed: another commit came first")
 		}
 		p.denyGC = p.base.DenyGC
 	}

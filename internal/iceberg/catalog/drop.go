@@ -3,10 +3,12 @@ package catalog
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -47,16 +49,45 @@ func (tableData) Describe(r ledger.Record) []ledger.Fact {
 	}
 }
 
-// Drop deletes a table or a view, restorably, and returns the deletion's id. It touches no file.
+// Drop deletes a table or a view, restorably, and returns the deletion's id. It touches
+// no file, unless some still lack their safety copies: told of the drop, Spark may delete them.
 func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, purgeRequested bool) (ledger.ID, error) {
-	return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
-		t, err := findTable(tx, kind, p)
-		if err != nil {
-			return ledger.Record{}, err
+	var behind string // the table, if its copies are
+	try := func(anyway bool) (ledger.ID, error) {
+		return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
+			t, uncovered, err := findForDrop(tx, kind, p)
+			if err != nil {
+				return ledger.Record{}, err
+			}
+			if behind = ""; uncovered && c.files.HasLocalRoot() {
+				if behind = t.id; !anyway {
+					return ledger.Record{}, errBehind
+				}
+			}
+			// A view has no data, and the protocol no way to ask for its files to go.
+			return c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})
+		})
+	}
+	id, err := try(false)
+	if errors.Is(err, errBehind) {
+		c.index.Cover(ctx, behind)
+		if id, err = try(true); err == nil && behind != "" { // A commit came in between, and was the last.
+			c.index.Cover(ctx, behind)
 		}
-		// A view has no data, and the protocol no way to ask for its files to go.
-		return c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})
+	}
+	return id, err
+}
+
+var errBehind = errors.New("the table's safety copies are behind")
+
+// findForDrop is findTable, and says whether some of the table's commits have yet to get their safety copies.
+func findForDrop(r sqldb.Reader, kind metadata.Kind, p ledger.Path) (t row, behind bool, err error) {
+	t, err = pickTable(kind, p, func(key string) ([]row, error) {
+		return sqldb.All(r, func(t *row) []any { return append(t.fields(), &t.nameKey, &behind) },
+			"SELECT "+tableColumns+", "+ledger.NameKeyColumn+", "+fileindex.Behind("t.table_id")+
+				ledger.ByName("table_meta t", "t.table_id")+" WHERE "+ledger.NameKeyColumn+" = ?", key)
 	})
+	return t, behind, err
 }
 
 func (c *Catalog) dropOnce(ctx context.Context, record func(*sqldb.Tx) (ledger.Record, error)) (ledger.ID, error) {

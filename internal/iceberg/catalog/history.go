@@ -117,12 +117,12 @@ func (c *Catalog) Holder(ctx context.Context, isNamespace bool, p ledger.Path) (
 	return h.EntityID, err
 }
 
-// Document returns one of the metadata files that a table or a view has had.
+// Document returns one of the metadata files that a table or a view has had, also if a client has deleted it.
 func (c *Catalog) Document(ctx context.Context, s State, file string) (*metadata.Document, error) {
 	if doc, ok := c.documents.Get(s.EntityID, file); ok {
 		return doc, nil
 	}
-	return c.readDocument(ctx, s.row.kind, file)
+	return readDocument(ctx, c.files.Recovering(c.Recovery(s.EntityID, true)), s.row.kind, file)
 }
 
 // Changes is [history.Log.List], and also finds a live table whose naming the history does not have.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
@@ -18,15 +19,48 @@ import (
 // indexedTables is the catalog, as the file index sees it.
 type indexedTables struct{ *Catalog }
 
-// Versions implements [fileindex.Tables].
-func (c indexedTables) Versions(ctx context.Context, tableID string) (v fileindex.Versions, err error) {
-	s, err := c.standingOf(c.db.Read(ctx), tableID)
-	if s.metadataFile != "" {
-		v.MetadataFiles = []string{s.metadataFile}
-	}
+// Needs implements [fileindex.Tables].
+func (c indexedTables) Needs(ctx context.Context, tableID string) (needs fileindex.Needs, err error) {
+	p, err := c.pastOf(c.db.Read(ctx), tableID)
+	needs.Reach, _ = p.divide(0, 0)
 	// Another catalog may use an unregistered table, and have removed the metadata file that it left with.
-	v.Abandoned = s.state() != claimUsed && s.state() != claimUnregistered
-	return v, err
+	needs.Abandoned = p.state() != claimUsed && p.state() != claimUnregistered
+	return needs, err
+}
+
+// Copying implements [fileindex.Tables].
+func (c indexedTables) Copying(ctx context.Context, tableIDs []string) (map[string]fileindex.Copying, error) {
+	all := map[string]fileindex.Copying{}
+	if len(tableIDs) == 0 || !c.files.HasLocalRoot() {
+		return all, nil
+	}
+	r, args := c.db.Read(ctx), make([]any, len(tableIDs))
+	for i, id := range tableIDs {
+		args[i] = id
+	}
+	tables, err := sqldb.All(r, (*listedTable).fields, selectListed+" t.table_id IN ("+sqldb.Params(len(args))+")", args...)
+	for _, t := range tables {
+		if t.deletionID != "" {
+			if d, err := ledger.Read(r, t.deletionID); err != nil {
+				return nil, err
+			} else if d.State == ledger.Purging || d.State == ledger.Purged {
+				continue
+			}
+		}
+		terms, err := c.terms(r, &t.row)
+		if err != nil {
+			return nil, err
+		}
+		if all[t.id] = fileindex.CopyOff; terms.Settings[SafetyCopies] == On {
+			all[t.id] = fileindex.CopyOn
+		}
+	}
+	return all, err
+}
+
+// Removed implements [fileindex.Tables].
+func (c indexedTables) Removed(tx *sqldb.Tx, tableID string) {
+	c.ledger.Schedule(tx, releaseChore, tableID, c.ledger.NewEntityID(), c.ledger.Now())
 }
 
 // RefusePurged implements [fileindex.Tables].

@@ -74,6 +74,10 @@ type keepers struct {
 	met map[string]bool
 }
 
+func (c *Catalog) newKeepers(tableID string) *keepers {
+	return &keepers{Catalog: c, tableID: tableID, known: map[string]*standing{}, met: map[string]bool{}}
+}
+
 func (k *keepers) standing(r sqldb.Reader, tableID string) (*standing, error) {
 	if k.known[tableID] == nil {
 		s, err := k.standingOf(r, tableID)

@@ -77,6 +77,12 @@ func (c *Catalog) indexChange(tableID, file string, doc, base *metadata.Document
 			change.Folders = append(change.Folders, c.files.Canonical(l))
 		}
 	}
+	if log := doc.PreviousFiles(); base != nil && len(log) > 0 {
+		change.Replaced = log[len(log)-1]
+	}
+	if change.Removes, err = doc.RemovesFrom(base); err != nil {
+		return change, err
+	}
 	change.Added, err = doc.AddedSince(base)
 	return change, err
 }

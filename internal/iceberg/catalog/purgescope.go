@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -82,17 +83,17 @@ func (p *purge) unreadableClaims(r sqldb.Reader) (all []claim, err error) {
 	return all, nil
 }
 
-// scope returns what the purge may touch.
-func (p *purge) scope(ctx context.Context) (s tablefiles.Scope, err error) {
+// scope returns what the purge may touch. Unless it removes something, it need not know what is spared.
+func (p *purge) scope(ctx context.Context, removes bool) (s tablefiles.Scope, err error) {
 	r := p.db.Read(ctx)
 	s = tablefiles.Scope{
-		KeepAll: p.keepAll, Pace: p.pace, NamedByOthers: p.namedByOthers,
+		MetadataFile: storage.Location(p.details.MetadataFile), KeepAll: p.keepAll, Pace: p.pace, NamedByOthers: p.namedByOthers,
 		Recorded: func(ctx context.Context, visit func(tablefiles.Reference)) error {
 			return p.index.Each(ctx, p.tableID, visit)
 		},
 	}
-	if s.MetadataFile, err = storage.Parse(p.details.MetadataFile); err != nil {
-		return s, err
+	if p.record.ID != "" {
+		s.Log = p.logRemoved
 	}
 	for _, f := range p.folders {
 		if f.Shared, err = p.index.Shared(r, f.Location, p.tableID); err != nil {
@@ -108,7 +109,7 @@ func (p *purge) scope(ctx context.Context) (s tablefiles.Scope, err error) {
 		return s, err
 	}
 	inside := slices.DeleteFunc(rivals, func(cl claim) bool { return !covered(p.folders, cl.Location) })
-	if s.Neighbours, err = p.spared(r, inside, "nothing names them, but they may be uncommitted writes of another table there: "); err != nil || p.keepAll != "" {
+	if s.Neighbours, err = p.spared(r, inside, "nothing names them, but they may be uncommitted writes of another table there: "); err != nil || !removes {
 		return s, err
 	}
 	unreadable, err := p.unreadableClaims(r)
@@ -131,4 +132,30 @@ func (p *purge) spared(r sqldb.Reader, claims []claim, reason string) (all []tab
 		}
 	}
 	return all, nil
+}
+
+// planScope returns the receipt that [purge.purgeScope] would give, after the removal of some safety copies.
+func (p *purge) planScope(ctx context.Context, s tablefiles.Scope, copies *storage.Copies, oldVersions func() (*tablefiles.OldVersions, error)) (ledger.Receipt, error) {
+	var plan ledger.Receipt
+	plan.Remove(tallyCopies(copies))
+	files, err := tablefiles.Plan(ctx, p.files, s)
+	if err != nil {
+		return plan, err
+	}
+	plan.Removed, plan.Kept, plan.Notes = append(plan.Removed, files.Removed...), files.Kept, files.Notes
+	versions, err := oldVersions()
+	if err != nil || versions == nil {
+		return plan, err
+	}
+	return versions.Plan(ctx, p.files, s.KeepAll == "", plan)
+}
+
+// purgeScope removes the files of a scope, and then the old versions that they have left, if there can be any.
+func (p *purge) purgeScope(ctx context.Context, job *ledger.Job, s tablefiles.Scope, sofar ledger.Receipt, versions *tablefiles.OldVersions) (ledger.Receipt, error) {
+	progress := func(r ledger.Receipt) error { return job.Progress(ctx, r) }
+	sofar, err := tablefiles.Purge(ctx, p.files, s, sofar, progress)
+	if err != nil || versions == nil {
+		return sofar, err
+	}
+	return versions.Purge(ctx, p.files, sofar, progress)
 }

@@ -56,6 +56,7 @@ func (c *Catalog) move(tx *sqldb.Tx, t *row, to ledger.Path) error {
 	n.lock(tx, sqldb.Shared)
 	t.update(tx, sqldb.ErrStale, "namespace_id = ?, name = ?, name_key = ?, retention_floor = ?, version = version + 1", n.id, to.Name, tableKey(to), floor)
 	c.ledger.FreeName(tx, string(t.kind), t.id, from)
+	c.index.Touch(tx, t.id) // Another rule may apply there.
 	t.namespaceID, t.path, t.floor, t.version = n.id, to, floor, t.version+1
 	return c.record(tx, *t, history.Renamed(from, to))
 }

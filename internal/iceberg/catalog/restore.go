@@ -72,6 +72,11 @@ func (c tableTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreReq
 		}
 		tx.ExecOne(sqldb.ErrStale, "UPDATE table_meta SET namespace_id = ?, name = ?, name_key = ?, retention_floor = ? WHERE table_id = ? AND deletion_id = ?",
 			n.id, p.Name, tableKey(p), t.floor, r.EntityID, r.ID)
+		c.index.Touch(tx, t.id) // Another rule may apply there.
+	}
+	// A client that asked the server to purge deletes nothing itself.
+	if !r.PurgeRequested && c.ledger.Now().Sub(r.DeletedAt) < watchFor {
+		c.Watch(tx, t.id)
 	}
 	t.path = p
 	return p, c.record(tx, t, history.Restored(r, p))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // keptVersions bounds a table's rows in table_version, and so the cost of its drop.
@@ -149,6 +151,9 @@ func (c *Catalog) load(ctx context.Context, kind metadata.Kind, p ledger.Path) (
 			missing = t.MetadataFile // a purge or a commit may have come between the row and the file
 			continue
 		}
+		if errors.Is(err, ErrNoFile) {
+			err = fmt.Errorf("%w: if a client has deleted it, run reprieve repair %s", err, p.Dotted())
+		}
 		return t, Table{MetadataFile: t.MetadataFile, Document: doc, DenyGC: terms.Settings[ClientGC] == Deny}, err
 	}
 }
@@ -165,11 +170,15 @@ func (c *Catalog) document(ctx context.Context, t *row) (*metadata.Document, err
 }
 
 func (c *Catalog) readDocument(ctx context.Context, kind metadata.Kind, file string) (*metadata.Document, error) {
-	l, err := c.files.Resolve(file)
+	return readDocument(ctx, c.files, kind, file)
+}
+
+func readDocument(ctx context.Context, w *storage.Warehouse, kind metadata.Kind, file string) (*metadata.Document, error) {
+	l, err := w.Resolve(file)
 	if err != nil {
 		return nil, err
 	}
-	raw, err := c.files.Read(ctx, l)
+	raw, err := w.Read(ctx, l)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNoFile.Errorf("the metadata file %s does not exist", file)
 	} else if err != nil {

@@ -36,6 +36,9 @@ type Change struct {
 	Added        metadata.Addition
 	// New says that the table enters the index, and Whole that it comes with a past that Added does not tell of.
 	New, Whole bool
+	// Replaced is the metadata file before, if there was one, and Removes says that snapshots or statistics have gone since.
+	Replaced string
+	Removes  bool
 	// Since, if set, is when the client began to write the files.
 	Since time.Time
 }
@@ -60,6 +63,11 @@ func (x *Index) Update(ctx context.Context, changes []Change, write func(*sqldb.
 			}
 			return nil
 		})
+	}
+	for _, c := range changes {
+		if c.Removes && slices.ContainsFunc(c.Folders, storage.Location.IsLocal) {
+			x.Cover(ctx, c.TableID) // Told that the commit is made, the client deletes the files.
+		}
 	}
 	slot := x.slot.Add(1) % gateSlots
 	err := update(func(tx *sqldb.Tx) error {
@@ -96,12 +104,15 @@ func (x *Index) Update(ctx context.Context, changes []Change, write func(*sqldb.
 
 func (x *Index) note(tx *sqldb.Tx, c Change) {
 	if c.New {
-		tx.Exec("INSERT INTO indexed_table (table_id, home) VALUES (?, ?)", c.TableID, c.Folders[0])
-		if l, err := storage.Parse(c.MetadataFile); err == nil && !c.addsFiles() && c.Folders[0].Contains(l) {
+		tx.Exec("INSERT INTO indexed_table (table_id, home, copied) VALUES (?, ?, ?)", c.TableID, c.Folders[0], x.files.HasLocalRoot())
+		if l, err := storage.Parse(c.MetadataFile); err == nil && !c.addsFiles() && !l.IsLocal() && c.Folders[0].Contains(l) {
 			return
 		}
 	}
-	x.enqueue(tx, c.TableID, work{Addition: c.Added, MetadataFile: c.MetadataFile, Whole: c.Whole})
+	x.enqueue(tx, c.TableID, work{Addition: c.Added, MetadataFile: c.MetadataFile, Replaced: c.Replaced, First: c.New, Whole: c.Whole})
+	if c.Removes {
+		x.tables.Removed(tx, c.TableID)
+	}
 }
 
 // named reads the files that a change adds.
@@ -111,7 +122,7 @@ func (x *Index) named(ctx context.Context, c Change) (files []storage.Location, 
 		return nil
 	}
 	if c.Whole {
-		_, err = tablefiles.TraceVersions(ctx, x.files, nil, []string{c.MetadataFile}, found)
+		_, err = tablefiles.Trace(ctx, x.files, nil, tablefiles.Reach{MetadataFile: c.MetadataFile}, found)
 	} else {
 		_, err = tablefiles.TraceAddition(ctx, x.files, nil, c.Added, found)
 	}

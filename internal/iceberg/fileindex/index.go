@@ -3,7 +3,8 @@
 // costs the same however many other tables there are.
 //
 // A commit only leaves a task. Tasks are done in the background, and a purge
-// does those that are left before it asks. When a purge is about to touch another
+// does those that are left before it asks. Since they read each new manifest, they
+// also make the safety copies. When a purge is about to touch another
 // table's home, that table's files there are recorded first, and it has no home
 // from then on.
 //
@@ -17,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -33,18 +35,31 @@ import (
 // atOnce is how many rows one statement reads or writes.
 const atOnce = 500
 
-// Versions are the metadata files whose references count, the current one first.
-type Versions struct {
-	MetadataFiles []string
+// Needs is what a table needs.
+type Needs struct {
+	tablefiles.Reach
 	// Abandoned says that nobody uses the table, so that it is no damage if its metadata has been removed.
 	Abandoned bool
 }
 
+// Copying says what a table's safety copies are to do.
+type Copying int
+
+// The values of Copying.
+const (
+	CopyNever Copying = iota // the table is being purged, or has left
+	CopyOff                  // those that it has stay until their time
+	CopyOn
+)
+
 // Tables is what the index asks of the catalog.
 type Tables interface {
-	Versions(ctx context.Context, tableID string) (Versions, error)
+	Needs(ctx context.Context, tableID string) (Needs, error)
+	Copying(ctx context.Context, tableIDs []string) (map[string]Copying, error)
 	// RefusePurged returns a conflict if a purge since a time has removed one of the files.
 	RefusePurged(ctx context.Context, files []storage.Location, since time.Time) error
+	// Removed joins a transaction that takes snapshots or statistics out of a table.
+	Removed(tx *sqldb.Tx, tableID string)
 }
 
 // An Index is the references in one database. Any number of processes may share it.
@@ -169,20 +184,27 @@ func (x *Index) record(ctx context.Context, tableID string, refs []tablefiles.Re
 	err := x.db.Update(ctx, func(tx *sqldb.Tx) error {
 		// The lock keeps two workers from adding the same row.
 		tx.ExecOne(errRemoved, "UPDATE indexed_table SET retry_at = retry_at WHERE table_id = ?", tableID)
-		args := []any{tableID}
+		generation, err := sqldb.Value[int64](tx, "SELECT generation FROM indexed_table WHERE table_id = ?", tableID)
+		if err != nil {
+			return err
+		}
+		args, these := []any{tableID}, " table_id = ? AND location IN ("+sqldb.Params(len(keys))+")"
 		for _, key := range keys {
 			args = append(args, key)
 		}
-		known, err := sqldb.Values[string](tx, "SELECT location FROM file_reference WHERE table_id = ? AND location IN ("+sqldb.Params(len(keys))+")", args...)
+		if generation > 0 { // See [Index.BeginRelease].
+			tx.Exec("UPDATE file_reference SET generation = ? WHERE generation < ? AND"+these, append([]any{generation, generation}, args...)...)
+		}
+		known, err := sqldb.Values[string](tx, "SELECT location FROM file_reference WHERE"+these, args...)
 		slices.Sort(known)
 		args = nil
 		for _, key := range keys {
 			if _, found := slices.BinarySearch(known, key); !found {
-				args = append(args, key, tableID, kinds[key])
+				args = append(args, key, tableID, kinds[key], generation)
 			}
 		}
 		if err == nil && len(args) > 0 {
-			tx.Exec("INSERT INTO file_reference (location, table_id, kind) VALUES "+sqldb.Tuples(len(args)/3, 3), args...)
+			tx.Exec("INSERT INTO file_reference (location, table_id, kind, generation) VALUES "+sqldb.Tuples(len(args)/4, 4), args...)
 			x.ledger.Changed(tx) // A database that forgot this would let the files be purged.
 		}
 		return err
@@ -199,21 +221,22 @@ var errRemoved = errors.New("the table has left the index")
 func (x *Index) Remove(ctx context.Context, tableID string) error {
 	err := x.db.Update(ctx, func(tx *sqldb.Tx) error {
 		tx.Exec("DELETE FROM indexed_table WHERE table_id = ?", tableID)
+		tx.Exec("DELETE FROM uncopied_files WHERE table_id = ?", tableID)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return x.pages(ctx, tableID, func(page []tablefiles.Reference) error { return x.erase(ctx, tableID, page) })
+	return x.pages(ctx, tableID, func(page []tablefiles.Reference) error { return x.erase(ctx, tableID, page, math.MaxInt32) })
 }
 
-func (x *Index) erase(ctx context.Context, tableID string, stored []tablefiles.Reference) error {
-	args := []any{tableID}
+func (x *Index) erase(ctx context.Context, tableID string, stored []tablefiles.Reference, olderThan int64) error {
+	args := []any{tableID, olderThan}
 	for _, ref := range stored {
 		args = append(args, ref.Location)
 	}
 	return x.db.Update(ctx, func(tx *sqldb.Tx) error {
-		tx.Exec("DELETE FROM file_reference WHERE table_id = ? AND location IN ("+sqldb.Params(len(stored))+")", args...)
+		tx.Exec("DELETE FROM file_reference WHERE table_id = ? AND generation < ? AND location IN ("+sqldb.Params(len(stored))+")", args...)
 		return nil
 	})
 }

@@ -16,38 +16,48 @@ import (
 // A recorder collects the references of one table, and writes them in batches.
 type recorder struct {
 	*Index
-	ctx   context.Context
-	table tableRow
-	batch []tablefiles.Reference
+	ctx    context.Context
+	table  tableRow
+	whole  bool
+	batch  []tablefiles.Reference
+	copier copier
 }
 
 func (r *recorder) add(ref tablefiles.Reference) error {
+	r.copier.add(r.ctx, ref, r.whole || !ref.Carried)
+	return r.note(ref)
+}
+
+func (r *recorder) note(ref tablefiles.Reference) error {
 	if r.table.home.Contains(ref.Location) {
 		return nil
 	}
 	if r.batch = append(r.batch, ref); len(r.batch) < atOnce {
 		return nil
 	}
-	return r.flush()
-}
-
-func (r *recorder) flush() error {
 	batch := r.batch
 	r.batch = nil
 	return r.record(r.ctx, r.table.id, batch)
 }
 
+func (r *recorder) flush() error {
+	r.copier.flush(r.ctx)
+	return cmp.Or(r.ctx.Err(), r.record(r.ctx, r.table.id, r.batch))
+}
+
 // index does the tasks of one table.
 func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
 	t.home = x.files.Canonical(t.home)
-	r := &recorder{Index: x, ctx: ctx, table: t}
-	whole := false
+	r := &recorder{Index: x, ctx: ctx, table: t, copier: copier{
+		files: x.files, tableID: t.id, on: t.copying == CopyOn, counted: map[storage.Location]bool{}, uncopied: map[storage.Location]*uncopied{},
+	}}
+	replaced, err := r.metadataFiles(tasks)
+	if err != nil {
+		return err
+	}
+	// Copies that were turned on must cover the past too.
+	whole := r.copier.on != t.copied
 	for _, k := range tasks {
-		if l, err := storage.Parse(k.MetadataFile); err == nil {
-			if err := r.add(tablefiles.MetadataReference(x.files.Canonical(l))); err != nil {
-				return err
-			}
-		}
 		// One at a time: what a snapshot inherits is its parent's task to read, and that may be in this batch.
 		gaps, err := tablefiles.TraceAddition(ctx, x.files, x.pace, k.Addition, r.add)
 		if err != nil {
@@ -57,21 +67,62 @@ func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
 		whole = whole || k.Whole || gaps != tablefiles.Gaps{}
 	}
 	if whole {
-		return x.indexWhole(ctx, r)
+		err = x.indexWhole(ctx, r)
+	} else if err = r.flush(); err == nil && len(r.copier.uncopied) > 0 {
+		err = x.saveUncopied(ctx, r, tasks[0])
 	}
-	return r.flush()
+	if err == nil && r.copier.on {
+		_ = x.files.RemoveCopies(ctx, t.id, replaced) // At worst one stays until the table's next release.
+	}
+	return err
 }
 
+// metadataFiles adds those that tasks bring, and returns those that they replace. Only the latest gets a copy.
+func (r *recorder) metadataFiles(tasks []task) (replaced []storage.Location, err error) {
+	for _, k := range tasks {
+		if l, err := storage.Parse(k.Replaced); err == nil {
+			replaced = append(replaced, r.files.Canonical(l))
+		}
+	}
+	for _, k := range tasks {
+		if l, bad := storage.Parse(k.MetadataFile); bad == nil && err == nil {
+			ref := tablefiles.MetadataReference(r.files.Canonical(l))
+			ref.Logged, ref.Carried = slices.Contains(replaced, ref.Location), !k.First
+			err = r.add(ref)
+		}
+	}
+	return replaced, err
+}
+
+// saveUncopied ends one of the tasks too, so that a second worker does not count their files again.
+func (x *Index) saveUncopied(ctx context.Context, r *recorder, k task) error {
+	err := x.db.Update(ctx, func(tx *sqldb.Tx) error {
+		tx.ExecOne(errDone, "DELETE FROM index_task WHERE task_id = ?", k.id)
+		return r.copier.save(tx, false, x.ledger.Now().Add(recountEvery))
+	})
+	if errors.Is(err, errDone) {
+		return nil
+	}
+	return err
+}
+
+var errDone = errors.New("another worker has done the task")
+
 func (x *Index) indexWhole(ctx context.Context, r *recorder) error {
-	versions, err := x.tables.Versions(ctx, r.table.id)
+	needs, err := x.tables.Needs(ctx, r.table.id)
 	if err != nil {
 		return err
 	}
-	gaps, err := tablefiles.TraceVersions(ctx, x.files, x.pace, versions.MetadataFiles, r.add)
+	r.copier.flush(ctx)
+	clear(r.copier.uncopied)
+	r.whole = true
+	// A client may have deleted what the table needs, and a restore would bring that back.
+	kept := x.files.Recovering(&storage.Recovery{Owner: r.table.id, DryRun: true})
+	gaps, err := tablefiles.Trace(ctx, kept, x.pace, needs.Reach, r.add)
 	if err = cmp.Or(err, r.flush()); err != nil {
 		return err
 	}
-	if versions.Abandoned {
+	if needs.Abandoned {
 		gaps.Lost, gaps.Missing = nil, false
 	}
 	var (
@@ -88,9 +139,9 @@ func (x *Index) indexWhole(ctx context.Context, r *recorder) error {
 		}
 	}
 	return x.db.Update(ctx, func(tx *sqldb.Tx) error {
-		tx.Exec("UPDATE indexed_table SET unreadable = ?, retry_at = ?, gap_file = ?, gap_condition = ? WHERE table_id = ?",
-			sqldb.Null(cause), retryAt, sqldb.AsJSON(&gaps.File), condition, r.table.id)
-		return nil
+		tx.Exec("UPDATE indexed_table SET unreadable = ?, retry_at = ?, gap_file = ?, gap_condition = ?, copied = ?, recount_at = NULL WHERE table_id = ?",
+			sqldb.Null(cause), retryAt, sqldb.AsJSON(&gaps.File), condition, r.copier.on, r.table.id)
+		return r.copier.save(tx, true, x.ledger.Now().Add(recountEvery))
 	})
 }
 

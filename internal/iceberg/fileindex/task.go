@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -30,6 +31,9 @@ const (
 type work struct {
 	metadata.Addition
 	MetadataFile string `json:"metadata_file,omitempty"`
+	// Replaced is the metadata file before that, and First says that the table had none.
+	Replaced string `json:"replaced,omitempty"`
+	First    bool   `json:"first,omitempty"`
 	// Whole asks for all that the table names.
 	Whole bool `json:"whole,omitempty"`
 }
@@ -38,6 +42,8 @@ type task struct {
 	id, tableID string
 	work
 }
+
+func (t *task) fields() []any { return []any{&t.id, &t.tableID, sqldb.AsJSON(&t.work)} }
 
 func (x *Index) enqueue(tx *sqldb.Tx, tableID string, w work) {
 	tx.Exec("INSERT INTO index_task (task_id, table_id, work, replica, due_at) VALUES (?, ?, ?, ?, ?)",
@@ -55,7 +61,7 @@ func (x *Index) Run(ctx context.Context) {
 	gate := gateKeeper{Index: x}
 	poll, retry := time.Tick(time.Second), time.After(0)
 	// What could not be read may be readable with this process's flags.
-	retryBefore := x.ledger.Now().Add(retryEvery)
+	retryBefore := x.ledger.Now().Add(recountEvery)
 	for {
 		var err error
 		select {
@@ -86,11 +92,11 @@ func (x *Index) report(ctx context.Context, err error) {
 }
 
 func (x *Index) retry(ctx context.Context, before time.Time) error {
-	due, err := sqldb.Values[string](x.db.Read(ctx), "SELECT table_id FROM indexed_table WHERE retry_at <= ?", before)
+	due, err := sqldb.Values[string](x.db.Read(ctx), "SELECT table_id FROM indexed_table WHERE retry_at <= ? UNION SELECT table_id FROM indexed_table WHERE recount_at <= ?", before, before)
 	if err != nil {
 		return err
 	}
-	return x.reread(ctx, due, "retry_at = ?", x.ledger.Now().Add(retryEvery))
+	return x.reread(ctx, due, "retry_at = retry_at + ?, recount_at = NULL", retryEvery.Microseconds())
 }
 
 // reread changes the rows of some tables, and asks for all that they name.
@@ -128,7 +134,7 @@ func (x *Index) drain(ctx context.Context, condition string, args ...any) (failu
 		return ctx.Err()
 	}
 	for after := ""; ; {
-		tasks, err := sqldb.All(x.db.Read(ctx), func(t *task) []any { return []any{&t.id, &t.tableID, sqldb.AsJSON(&t.work)} },
+		tasks, err := sqldb.All(x.db.Read(ctx), (*task).fields,
 			fmt.Sprintf("SELECT k.task_id, k.table_id, k.work FROM index_task k WHERE k.task_id > ? AND k.task_id <= ? AND %s ORDER BY k.task_id LIMIT %d", condition, atOnce),
 			append([]any{after, last}, args...)...)
 		if err != nil || len(tasks) == 0 {
@@ -145,6 +151,9 @@ func (x *Index) drain(ctx context.Context, condition string, args ...any) (failu
 type tableRow struct {
 	id   string
 	home storage.Location
+	// copied says that its files have been given safety copies.
+	copied  bool
+	copying Copying
 }
 
 func (x *Index) do(ctx context.Context, tasks []task) error {
@@ -156,8 +165,12 @@ func (x *Index) do(ctx context.Context, tasks []task) error {
 		}
 	}
 	// Read after the tasks. If a table loses its home later still, the task that comes with that covers these commits.
-	tables, err := sqldb.All(x.db.Read(ctx), func(t *tableRow) []any { return []any{&t.id, &t.home} },
-		"SELECT table_id, home FROM indexed_table WHERE table_id IN ("+sqldb.Params(len(ids))+")", ids...)
+	tables, err := sqldb.All(x.db.Read(ctx), func(t *tableRow) []any { return []any{&t.id, &t.home, &t.copied} },
+		"SELECT table_id, home, copied FROM indexed_table WHERE table_id IN ("+sqldb.Params(len(ids))+")", ids...)
+	if err != nil {
+		return err
+	}
+	copying, err := x.tables.Copying(ctx, slices.Collect(maps.Keys(byTable)))
 	if err != nil {
 		return err
 	}
@@ -168,6 +181,7 @@ func (x *Index) do(ctx context.Context, tasks []task) error {
 	g.SetLimit(tablesAtOnce)
 	for _, t := range tables {
 		g.Go(func() error {
+			t.copying = copying[t.id]
 			err := x.index(ctx, t, byTable[t.id])
 			if err != nil {
 				failed.Store(t.id, true)
@@ -175,7 +189,7 @@ func (x *Index) do(ctx context.Context, tasks []task) error {
 			return err
 		})
 	}
-	failure := g.Wait()
+	failure := cmp.Or(g.Wait(), x.dropLateCopies(ctx, copying))
 	var done, left []any
 	for _, t := range tasks {
 		if _, bad := failed.Load(t.tableID); bad {
@@ -193,4 +207,24 @@ func (x *Index) do(ctx context.Context, tasks []task) error {
 		}
 		return nil
 	}))
+}
+
+// dropLateCopies removes the copies that were made for a table whose purge has begun meanwhile.
+func (x *Index) dropLateCopies(ctx context.Context, before map[string]Copying) error {
+	var ids []string
+	for id, copying := range before {
+		if copying == CopyOn {
+			ids = append(ids, id)
+		}
+	}
+	now, err := x.tables.Copying(ctx, ids)
+	for _, id := range ids {
+		if err == nil && now[id] == CopyNever {
+			var copies *storage.Copies
+			if copies, err = x.files.ListCopies(ctx, id); err == nil {
+				err = copies.Remove(ctx, true)
+			}
+		}
+	}
+	return err
 }

@@ -132,3 +132,20 @@ func (l list) notIn(other list) list {
 	}
 	return slices.DeleteFunc(slices.Clone(l), func(e *entry) bool { return known[string(e.raw)] })
 }
+
+// RemovesFrom reports whether d lacks a snapshot or a statistics file that base has. A client may then delete files.
+func (d *Document) RemovesFrom(base *Document) (bool, error) {
+	if d.kind == View || base == nil {
+		return false, nil
+	}
+	before, err := base.table()
+	if err != nil {
+		return false, err
+	}
+	now, err := d.table()
+	if err != nil {
+		return false, err
+	}
+	lacks := func(now, before list) bool { return len(before)+len(now.notIn(before)) > len(now) }
+	return lacks(now.snapshots, before.snapshots) || lacks(now.statistics, before.statistics) || lacks(now.partitionStatistics, before.partitionStatistics), nil
+}

@@ -23,7 +23,7 @@ const (
 
 // remember notes a file that the table names in a shared folder. The job's mutex is held.
 func (j *job) remember(l storage.Location) {
-	if len(j.inShared) <= maxLookedFor && j.shared(l) {
+	if len(j.inShared) <= maxLookedFor && (j.Only != nil || j.shared(l)) {
 		j.inShared = append(j.inShared, l)
 	}
 }
@@ -31,7 +31,7 @@ func (j *job) remember(l storage.Location) {
 // findCrowded picks the folders that hold far more of other tables' files than of this one's.
 func (j *job) findCrowded(ctx context.Context) error {
 	for _, folder := range j.outermost() {
-		unfit := func(f Folder) bool { return folder.Contains(f.Location) && (f.Allocated || !f.Shared) }
+		unfit := func(f Folder) bool { return j.Only == nil && folder.Contains(f.Location) && (f.Allocated || !f.Shared) }
 		if len(j.inShared) > maxLookedFor || slices.ContainsFunc(j.Folders, unfit) {
 			continue
 		}
@@ -47,7 +47,7 @@ func (j *job) findCrowded(ctx context.Context) error {
 				files = append(files, checksumOf(l))
 			}
 		}
-		j.crowded[folder] = files
+		j.crowded[folder] = append([]storage.Location{}, files...)
 	}
 	return nil
 }

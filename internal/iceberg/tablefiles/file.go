@@ -41,6 +41,8 @@ type file struct {
 	entries int64
 	// past says that the table no longer needs the file, so its absence is no loss.
 	past bool
+	// carried says that an earlier snapshot added it.
+	carried bool
 	// age is how many metadata logs lead from the current metadata file to this one.
 	age int
 }

@@ -61,6 +61,9 @@ func (j *job) judge(p *pass, folder storage.Location, o storage.Object, named ma
 		_, ours = j.files[keyOf(subject)]
 		keeper = named[subject]
 	}
+	if !ours && j.Only != nil {
+		return t, false
+	}
 	if o.Symlink {
 		p.linked = true
 		j.report.noteFile("%s was a symlink, which is not followed: whatever it pointed at stays.", o.Location)
@@ -79,7 +82,7 @@ func (j *job) judge(p *pass, folder storage.Location, o storage.Object, named ma
 	case j.KeepAll != "":
 		reason = j.KeepAll
 	case keeper != "" || spared != "":
-		reason, p.stranded = cmp.Or(keeper, spared), p.stranded || !allocated
+		reason, p.stranded = cmp.Or(keeper, spared), p.stranded || !allocated || j.Only != nil
 	case !ours && neighbour != "":
 		reason = neighbour
 	case !j.inFolder(l, func(f Folder) bool { return f.Allocated || !o.Modified.Before(f.OwnedSince) }):

@@ -36,7 +36,7 @@ func share(sc *tablefiles.Scope, reason string, files ...location) {
 // traced returns the files that a table names.
 func traced(t *testing.T, s backend, table testtable.Table) (files []location, gaps tablefiles.Gaps) {
 	t.Helper()
-	gaps, err := tablefiles.TraceVersions(t.Context(), s.Warehouse, nil, []string{string(table.MetadataFile)}, func(ref tablefiles.Reference) error {
+	gaps, err := tablefiles.Trace(t.Context(), s.Warehouse, nil, tablefiles.Reach{MetadataFile: string(table.MetadataFile)}, func(ref tablefiles.Reference) error {
 		files = append(files, ref.Location)
 		return nil
 	})

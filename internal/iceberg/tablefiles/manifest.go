@@ -31,6 +31,7 @@ var (
 )
 
 const (
+	statusAdded   = 1
 	statusDeleted = 2
 	contentData   = 0
 )
@@ -53,7 +54,7 @@ func readManifest(m file, content []byte, visit func(file) error) error {
 	var entries int64
 	err := manifestEntries.read(content, func(e *manifestEntry) error {
 		entries++
-		f := file{name: e.File.Path, kind: dataFile, size: e.File.Size, past: m.past || e.Status == statusDeleted}
+		f := file{name: e.File.Path, kind: dataFile, size: e.File.Size, past: m.past || e.Status == statusDeleted, carried: e.Status != statusAdded}
 		if e.File.Content != contentData {
 			f.kind = deleteFile
 		}

@@ -21,6 +21,14 @@ type fileState struct {
 
 // learnNames learns which files the table names.
 func (j *job) learnNames(ctx context.Context) error {
+	if j.Only != nil {
+		for _, ref := range j.Only {
+			if err := j.learnFile(ctx, file{name: string(ref.Location), at: ref.Location, kind: ref.Kind, past: true}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	k := &walk{w: j.w, pace: j.Pace, found: j.learnFile, unread: j.skip}
 	refs, err := k.start(ctx, j.MetadataFile)
 	if err != nil {

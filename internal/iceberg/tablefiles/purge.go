@@ -157,7 +157,7 @@ func (j *job) run(ctx context.Context) error {
 		}
 		j.mu.Unlock()
 		// Where someone else keeps files, an empty folder may be theirs too.
-		if !j.dry && !slices.Contains(p.foreign, folder) && j.spared.of(folder) == "" && j.crowded[folder] == nil {
+		if !j.dry && j.Only == nil && !slices.Contains(p.foreign, folder) && j.spared.of(folder) == "" && j.crowded[folder] == nil {
 			if err := j.w.Prune(ctx, folder, others...); err != nil {
 				return err
 			}

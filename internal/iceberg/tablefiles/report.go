@@ -22,7 +22,7 @@ const (
 
 const (
 	noteLocal      = "Backups and file system snapshots are out of reach: copies of these files may remain there."
-	noteS3         = "Backups, replicas, object versions and unfinished multipart uploads are out of reach: the last two remain until a lifecycle rule expires them."
+	noteS3         = "Backups, replicas and unfinished multipart uploads are out of reach: the last remain until a lifecycle rule expires them."
 	noteGone       = "Data and delete files that the table named, but that were already gone: "
 	noteLowerBound = "The counts of removed files are a lower bound: the purge was interrupted, and could not record all that it had removed."
 

@@ -20,6 +20,8 @@ import (
 type Scope struct {
 	MetadataFile storage.Location
 	Folders      []Folder // no file elsewhere is removed
+	// Only, if not nil, are the files that are meant, in place of all that MetadataFile leads to.
+	Only []Reference
 	// Recorded, if set, visits files that the table is known to have named,
 	// although the metadata that led to them may be gone.
 	Recorded func(ctx context.Context, visit func(Reference)) error
@@ -33,7 +35,16 @@ type Scope struct {
 	// KeepAll, if not empty, is the reason why every file stays. The files are
 	// then only counted.
 	KeepAll string
-	Pace    *Pace
+	// Log, if set, is told of files before they are removed. It may hear of one twice.
+	Log  func(context.Context, []Removed) error
+	Pace *Pace
+}
+
+// Removed is one file that a purge removes.
+type Removed struct {
+	Location storage.Location `json:"location"`
+	What     string           `json:"what"`
+	Bytes    int64            `json:"bytes"`
 }
 
 // A Folder is one of the table's own locations.

@@ -97,6 +97,11 @@ func (j *job) sweep(ctx context.Context, last bool) (*pass, error) {
 func (j *job) removeUpper(ctx context.Context, files []target) error {
 	order := func(a, b target) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.age, a.age)) }
 	slices.SortFunc(files, order)
+	for batch := range slices.Chunk(files, storage.BatchSize) {
+		if err := j.log(ctx, batch); err != nil {
+			return err
+		}
+	}
 	for len(files) > 0 {
 		r := j.remover(ctx)
 		var err error
@@ -108,6 +113,17 @@ func (j *job) removeUpper(ctx context.Context, files []target) error {
 		}
 	}
 	return nil
+}
+
+func (j *job) log(ctx context.Context, batch []target) error {
+	if j.Log == nil || j.dry {
+		return nil
+	}
+	files := make([]Removed, len(batch))
+	for i, t := range batch {
+		files[i] = Removed{t.at, t.kind.String(), t.size}
+	}
+	return j.Log(ctx, files)
 }
 
 // A remover removes files in parallel batches, and counts those that went.
@@ -149,6 +165,11 @@ func (r *remover) remove(batch []target) (err error) {
 	if !r.dry {
 		if err := r.announce(); err != nil {
 			return err
+		}
+		if batch[0].kind < manifest { // The others have been logged together.
+			if err := r.log(r.whole, batch); err != nil {
+				return err
+			}
 		}
 		files := make([]storage.Location, len(batch))
 		for i, t := range batch {

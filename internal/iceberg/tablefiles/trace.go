@@ -21,10 +21,14 @@ type Reference struct {
 	// Location has its canonical spelling. It may be outside every root.
 	Location storage.Location
 	Kind     Kind
+	// Logged says that it is an earlier metadata file, and Carried that an earlier snapshot added it.
+	Logged, Carried bool
 }
 
 // MetadataReference returns the reference to a metadata file.
-func MetadataReference(l storage.Location) Reference { return Reference{l, metadataFile} }
+func MetadataReference(l storage.Location) Reference {
+	return Reference{Location: l, Kind: metadataFile}
+}
 
 // Gaps say why a trace may have missed files.
 type Gaps struct {
@@ -54,7 +58,7 @@ func newTracer(w *storage.Warehouse, pace *Pace, found func(Reference) error) *t
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		return found(Reference{w.Canonical(l), f.kind})
+		return found(Reference{w.Canonical(l), f.kind, f.past, f.carried})
 	}}
 	return t
 }
@@ -86,23 +90,43 @@ func (t *tracer) noteGap(f file, cause error) error {
 	return nil
 }
 
-// TraceVersions reports the files that some versions of a table name, and returns the
-// gaps in the first. It reads each manifest once. An error means that the storage failed.
-func TraceVersions(ctx context.Context, w *storage.Warehouse, pace *Pace, metadataFiles []string, found func(Reference) error) (gaps Gaps, err error) {
-	t := newTracer(w, pace, found)
-	for i, name := range metadataFiles {
-		refs, err := t.start(ctx, storage.Location(name))
-		if err == nil {
-			err = t.table(ctx, refs, false)
-		}
-		if err != nil {
+// A Reach is what a table needs: the files of its current metadata, and those that a rewind could bring back.
+type Reach struct {
+	MetadataFile string // empty if there is none
+	// Earlier has snapshots and statistics that commits have removed, and EarlierFiles metadata files that alone tell of more.
+	Earlier      metadata.References
+	EarlierFiles []string
+}
+
+// Trace reports the files in a reach, and reads each manifest once. An error means that the storage failed.
+func Trace(ctx context.Context, w *storage.Warehouse, pace *Pace, reach Reach, found func(Reference) error) (Gaps, error) {
+	return newTracer(w, pace, found).reach(ctx, reach)
+}
+
+func (t *tracer) reach(ctx context.Context, reach Reach) (gaps Gaps, err error) {
+	if reach.MetadataFile != "" {
+		if err := t.version(ctx, reach.MetadataFile); err != nil {
 			return gaps, err
 		}
-		if i == 0 {
-			gaps = t.gaps
-		}
 	}
-	return gaps, nil
+	// What is missing of the past has only shortened it.
+	gaps = t.gaps
+	err = t.table(ctx, reach.Earlier, false)
+	for i := 0; err == nil && i < len(reach.EarlierFiles); i++ {
+		err = t.version(ctx, reach.EarlierFiles[i])
+	}
+	if t.gaps.Unreadable != nil {
+		gaps.Unreadable, gaps.File = t.gaps.Unreadable, t.gaps.File
+	}
+	return gaps, err
+}
+
+func (t *tracer) version(ctx context.Context, metadataFile string) error {
+	refs, err := t.start(ctx, storage.Location(metadataFile))
+	if err != nil {
+		return err
+	}
+	return t.table(ctx, refs, false)
 }
 
 // TraceAddition reports the files that commits have added to a table, and reads only their new manifests.

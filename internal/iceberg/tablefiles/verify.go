@@ -7,17 +7,20 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 const (
 	maxExamples = 5
+	// MaxListed is how many missing files [VerifyAll] names.
+	MaxListed = 1000
 	// listAbove is how many files are looked for one by one. Past that, the
 	// table's location is listed: one call to S3 shows a thousand files.
 	listAbove = 16
 )
 
-// Missing says what a table lacks.
+// Missing says what a table lacks. In a [storage.Warehouse.Recovering] view, that is what could not be brought back.
 type Missing struct {
 	Count     int64    // files that are missing, or damaged so that they cannot be read
 	Examples  []string // a few of them
@@ -27,97 +30,150 @@ type Missing struct {
 // Verify looks for the metadata file and for the files of the current snapshot.
 // It opens no data file. An error means that it could not look.
 func Verify(ctx context.Context, w *storage.Warehouse, metadataFile storage.Location) (Missing, error) {
-	l := &verifier{w: w}
-	k := &walk{w: w, found: l.found, unread: l.unread}
-	refs, err := k.start(ctx, metadataFile)
+	v := newVerifier(w, maxExamples)
+	refs, err := v.start(ctx, metadataFile)
 	if err != nil || refs.Current == nil {
-		return l.missing, err
+		return v.missing, err
 	}
+	return v.verify(ctx, metadata.References{Location: refs.Location, Snapshots: []metadata.SnapshotFiles{*refs.Current}})
+}
 
-	l.seen = map[key]bool{}
-	l.listing = sync.OnceValues(func() (map[key]bool, error) { return l.list(ctx, refs.Location) })
-	var next frontier
-	if err := k.snapshot(ctx, *refs.Current, false, &next); err != nil {
+// VerifyAll is [Verify] for every snapshot, and for the statistics.
+func VerifyAll(ctx context.Context, w *storage.Warehouse, metadataFile storage.Location) (Missing, error) {
+	v := newVerifier(w, MaxListed)
+	refs, err := v.start(ctx, metadataFile)
+	if err != nil {
 		return Missing{}, err
 	}
-	if err := k.descend(ctx, &next); err != nil {
-		return Missing{}, err
-	}
-	slices.Sort(l.missing.Examples)
-	return l.missing, nil
+	return v.verify(ctx, refs)
+}
+
+// VerifySnapshots is [Verify] for any snapshots of the table at a location, which no metadata file need list.
+func VerifySnapshots(ctx context.Context, w *storage.Warehouse, location string, snapshots []metadata.SnapshotFiles) (Missing, error) {
+	return newVerifier(w, maxExamples).verify(ctx, metadata.References{Location: location, Snapshots: snapshots})
 }
 
 type verifier struct {
-	w       *storage.Warehouse
-	listing func() (map[key]bool, error)
-	listed  storage.Location // set by listing
+	*walk
+	plain    *storage.Warehouse // which brings nothing back
+	examples int
+	listing  func() (map[key]bool, error)
+	listed   storage.Location // set by listing
 
 	mu      sync.Mutex
-	seen    map[key]bool
+	checked map[key]bool
+	absent  []storage.Location // to be brought back together
 	missing Missing
 }
 
-func (l *verifier) list(ctx context.Context, location string) (map[key]bool, error) {
+func newVerifier(w *storage.Warehouse, examples int) *verifier {
+	v := &verifier{plain: w.Recovering(nil), examples: examples, checked: map[key]bool{}}
+	v.walk = &walk{w: w, found: v.check, unread: v.lack}
+	return v
+}
+
+func (v *verifier) verify(ctx context.Context, refs metadata.References) (Missing, error) {
+	v.listing = sync.OnceValues(func() (map[key]bool, error) { return v.list(ctx, refs.Location) })
+	err := v.table(ctx, refs, false)
+	if err == nil {
+		err = v.recover(ctx, v.absent)
+	}
+	if err != nil {
+		return Missing{}, err
+	}
+	slices.Sort(v.missing.Examples)
+	return v.missing, nil
+}
+
+func (v *verifier) list(ctx context.Context, location string) (map[key]bool, error) {
 	present := map[key]bool{}
-	at, err := l.w.Resolve(location)
+	at, err := v.w.Resolve(location)
 	if err != nil {
 		return present, nil //nolint:nilerr // Each file is then looked for by itself.
 	}
-	l.listed = at
-	return present, l.w.List(ctx, at, func(o storage.Object) error {
+	v.listed = at
+	return present, v.w.List(ctx, at, func(o storage.Object) error {
 		present[keyOf(o.Location)] = true
 		return nil
 	})
 }
 
-func (l *verifier) found(ctx context.Context, f file) error {
-	if f.kind > deleteFile || f.past {
+func (v *verifier) check(ctx context.Context, f file) error {
+	if f.past || f.kind > deleteFile && f.kind != statisticsFile {
 		return nil // The walk reads the others, and says if it cannot.
 	}
 	id := f.key()
-	l.mu.Lock()
-	again := l.seen[id] // Many deletion vectors share one file.
-	l.seen[id] = true
-	many := len(l.seen) > listAbove
-	l.mu.Unlock()
+	v.mu.Lock()
+	again := v.checked[id] // Many deletion vectors share one file.
+	v.checked[id] = true
+	many := len(v.checked) > listAbove
+	v.mu.Unlock()
 	switch {
 	case again:
 		return nil
 	case f.at == "":
-		return l.unread(f, errOutOfReach)
+		return v.lack(f, errOutOfReach)
 	case many:
-		present, err := l.listing()
+		present, err := v.listing()
 		if err != nil || present[id] {
 			return err
 		}
-		// A local file that the listing lacks may lie behind a symlink.
-		if !f.at.IsLocal() && l.listed.Contains(f.at) {
-			return l.unread(f, fs.ErrNotExist)
+		if v.listed.Contains(f.at) {
+			return v.noteAbsent(ctx, f.at)
 		}
 	}
-	_, err := l.w.Stat(ctx, f.at)
+	_, err := v.plain.Stat(ctx, f.at)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return l.unread(f, err)
+		return v.noteAbsent(ctx, f.at)
 	case errors.Is(err, storage.ErrSymlink):
-		return l.unread(f, errOutOfReach)
+		return v.lack(f, errOutOfReach)
 	}
 	return err
 }
 
-func (l *verifier) unread(f file, cause error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (v *verifier) noteAbsent(ctx context.Context, l storage.Location) error {
+	v.mu.Lock()
+	var batch []storage.Location
+	if v.absent = append(v.absent, l); len(v.absent) == storage.BatchSize {
+		batch, v.absent = v.absent, nil
+	}
+	v.mu.Unlock()
+	return v.recover(ctx, batch)
+}
+
+func (v *verifier) recover(ctx context.Context, absent []storage.Location) error {
+	lost, err := v.w.Recover(ctx, absent)
+	for i := 0; err == nil && i < len(lost); i++ {
+		cause := fs.ErrNotExist
+		if lost[i].IsLocal() { // A file that the listing lacks may lie behind a symlink.
+			_, cause = v.plain.Stat(ctx, lost[i])
+		}
+		switch {
+		case errors.Is(cause, fs.ErrNotExist):
+			err = v.lack(file{name: string(lost[i])}, cause)
+		case errors.Is(cause, storage.ErrSymlink):
+			err = v.lack(file{}, errOutOfReach)
+		default:
+			err = cause
+		}
+	}
+	return err
+}
+
+func (v *verifier) lack(f file, cause error) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	if errors.Is(cause, errOutOfReach) {
-		l.missing.Unchecked++
+		v.missing.Unchecked++
 		return nil
 	}
-	l.missing.Count++
+	v.missing.Count++
 	if errors.Is(cause, errDamaged) {
 		f.name += " (damaged)"
 	}
-	if len(l.missing.Examples) < maxExamples {
-		l.missing.Examples = append(l.missing.Examples, f.name)
+	if len(v.missing.Examples) < v.examples {
+		v.missing.Examples = append(v.missing.Examples, f.name)
 	}
 	return nil
 }

@@ -34,6 +34,8 @@ type walk struct {
 	// unread is told of a file that is missing, damaged or out of reach. The
 	// walk goes on without it unless unread returns an error.
 	unread func(file, error) error
+	// skip, if set, picks files above the data files to pass over.
+	skip func(file) bool
 	// lenient makes a file that the server may not read one that is out of reach.
 	lenient bool
 
@@ -56,7 +58,9 @@ func (k *walk) locate(f file) file {
 
 // meet reports a file above the data files, and adds it to queue, the first time only.
 func (k *walk) meet(ctx context.Context, f file, queue *[]file) error {
-	f = k.locate(f)
+	if f = k.locate(f); k.skip != nil && k.skip(f) {
+		return nil
+	}
 	k.mu.Lock()
 	if k.seen == nil {
 		k.seen = map[key]bool{}

@@ -28,7 +28,11 @@ func answer[T any](w http.ResponseWriter, v T, err error) error {
 }
 
 func (a *api) status(w http.ResponseWriter, r *http.Request) error {
-	status, err := a.ledger.Status(r.Context())
+	var status Status
+	var err error
+	if status.Status, err = a.ledger.Status(r.Context()); err == nil {
+		status.Protection, err = a.catalog.Protection(r.Context())
+	}
 	return answer(w, status, err)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/api"
@@ -17,6 +18,7 @@ type listView struct {
 	Problem string
 	Pause   *ledger.Pause
 	Notices []problem.Notice
+	Roots   []catalog.Protection
 	Charts  charts
 	Types   []string
 	Tab     tab
@@ -52,6 +54,9 @@ func (c *console) list(w http.ResponseWriter, r *http.Request) (err error) {
 		return err
 	}
 	v.Notices = c.Ledger.Problems(ctx)
+	if v.Roots, err = c.Catalog.Protection(ctx); err != nil {
+		return err
+	}
 	if v.Charts, err = c.charts(ctx, v.Search.Get("chart")); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ type Metrics struct {
 	requests *prometheus.CounterVec
 	latency  *prometheus.HistogramVec
 	changes  *prometheus.CounterVec
+	registry prometheus.Registerer
 }
 
 // New returns the metrics of a server.
@@ -34,7 +35,8 @@ func New(l *ledger.Ledger, version string, log *slog.Logger) *Metrics {
 	with := promauto.With(ours)
 	with.NewGauge(prometheus.GaugeOpts{Name: "build_info", Help: "Always 1; the label has the version.", ConstLabels: prometheus.Labels{"version": version}}).Set(1)
 	return &Metrics{
-		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		registry: ours,
+		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		requests: with.NewCounterVec(prometheus.CounterOpts{Name: "http_requests_total", Help: "Requests that this replica has answered."},
 			[]string{"method", "route", "code"}),
 		changes: with.NewCounterVec(prometheus.CounterOpts{Name: "changes_total", Help: "Changes that this replica has made to tables, views and namespaces."},

@@ -67,6 +67,11 @@ class Client:
     def add_files(self, paths: list[str]) -> None:
         self.table().add_files(paths)
 
+    def overwrite_and_expire(self) -> None:
+        table = self.table()
+        table.overwrite(rows(0))
+        table.maintenance.expire_snapshots().by_ids([s.snapshot_id for s in table.snapshots()[:-1]]).commit()
+
     def read(self) -> list[int]:
         return sorted(self.table().scan().to_arrow()["id"].to_pylist())
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -37,22 +39,57 @@ func refuseMissing(all []error) error {
 	return errMissing.Errorf("nothing was rewound, because files of that time are missing; put them back, or choose a later time:\n  %s", strings.Join(lines, "\n  "))
 }
 
-// whole is the one place where a rewind looks for files (G10). It refuses a past
+// whole is the one place where a rewind looks for files. It refuses a past
 // that lacks what queries would read, and otherwise returns it without the
 // expired snapshots and statistics whose files are gone. current is nil for a new table.
+//
+// A file that can be brought back counts as there, and s learns how to do that.
 func (w *Rewinder) whole(ctx context.Context, s *Step, e *entity, past, current *metadata.Document) (*metadata.Document, error) {
+	recovery, restores := w.catalog.Recovery(e.now.EntityID, true), s.Action == Restore
+	s.bringBack = func(ctx context.Context, files *storage.Warehouse) error {
+		_, err := finder{files}.whole(ctx, &Step{}, e, past, current, restores)
+		return err
+	}
+	doc, err := finder{w.catalog.Warehouse().Recovering(recovery)}.whole(ctx, s, e, past, current, restores)
+	s.Recovered, _ = recovery.Count()
+	return doc, err
+}
+
+// bringBack returns the files that a client has deleted to the tables of a plan.
+func (w *Rewinder) bringBack(ctx context.Context, plan Plan) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(planners)
+	for i := range plan.Steps {
+		if s := &plan.Steps[i]; s.Recovered > 0 {
+			g.Go(func() (err error) {
+				s.Recovered, err = w.catalog.UntilWhole(ctx, w.catalog.Recovery(s.EntityID, false), s.Dotted(),
+					func(files *storage.Warehouse) error { return s.bringBack(ctx, files) })
+				return err
+			})
+		}
+	}
+	return g.Wait()
+}
+
+// A finder looks for files in a view of the warehouse.
+type finder struct{ files *storage.Warehouse }
+
+func (w finder) whole(ctx context.Context, s *Step, e *entity, past, current *metadata.Document, restores bool) (*metadata.Document, error) {
 	needs, err := past.Needs(current)
 	if err != nil {
 		return nil, err
 	}
-	if s.Action == Restore { // its document may have come from memory
+	if restores { // its document may have come from memory
 		if gone, err := w.gone(ctx, e.now.MetadataFile); err != nil {
 			return nil, err
 		} else if gone {
 			return nil, lacks(e, 1, []string{e.now.MetadataFile})
 		}
 	}
-	missing, err := tablefiles.VerifySnapshots(ctx, w.catalog.Warehouse(), past.Location(), needs.Required)
+	missing, err := tablefiles.VerifySnapshots(ctx, w.files, past.Location(), needs.Required)
+	if err == nil && restores && w.files.HasRecovered() { // Whoever deleted these has not spared the older snapshots.
+		_, err = tablefiles.VerifyAll(ctx, w.files, storage.Location(e.now.MetadataFile))
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -94,8 +131,8 @@ func (w *Rewinder) whole(ctx context.Context, s *Step, e *entity, past, current 
 
 // incomplete returns the snapshots that lack files. Snapshots share most of
 // theirs, so it looks at all together, and at each half only if something is missing.
-func (w *Rewinder) incomplete(ctx context.Context, location string, snapshots []metadata.SnapshotFiles) ([]int64, error) {
-	missing, err := tablefiles.VerifySnapshots(ctx, w.catalog.Warehouse(), location, snapshots)
+func (w finder) incomplete(ctx context.Context, location string, snapshots []metadata.SnapshotFiles) ([]int64, error) {
+	missing, err := tablefiles.VerifySnapshots(ctx, w.files, location, snapshots)
 	switch {
 	case err != nil || missing.Count == 0:
 		return nil, err
@@ -111,8 +148,8 @@ func (w *Rewinder) incomplete(ctx context.Context, location string, snapshots []
 }
 
 // gone reports whether a file is certainly missing. One that is out of reach is not.
-func (w *Rewinder) gone(ctx context.Context, file string) (bool, error) {
-	files := w.catalog.Warehouse()
+func (w finder) gone(ctx context.Context, file string) (bool, error) {
+	files := w.files
 	l, err := storage.Parse(file)
 	if err != nil || !files.Covers(l) {
 		return false, nil //nolint:nilerr // A name that is no location cannot be looked for.

@@ -18,6 +18,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // A Plan is what a rewind does.
@@ -64,7 +65,11 @@ type Step struct {
 	Authors     []string         `json:"authors"`
 	Notes       []string         `json:"notes"`
 
-	edit catalog.Edit
+	// Recovered counts the files that a client has deleted, and that the rewind brings back.
+	Recovered int64 `json:"recovered_files"`
+
+	bringBack func(context.Context, *storage.Warehouse) error
+	edit      catalog.Edit
 	// oldestCommit is the id of the oldest commit that it undoes, if any.
 	oldestCommit string
 }

@@ -8,6 +8,7 @@ package rewind
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -89,10 +90,14 @@ func (w *Rewinder) try(ctx context.Context, g goal, busy []ledger.Path) (Plan, e
 	case plan.Changes() == 0:
 		return plan, nil
 	}
+	if err := w.bringBack(ctx, plan); err != nil {
+		return Plan{}, fmt.Errorf("nothing was rewound: %w", err)
+	}
 	guard := func(tx *sqldb.Tx) {
 		for _, s := range plan.Steps {
 			if s.oldestCommit != "" {
 				history.KeepOpen(tx, s.oldestCommit, catalog.ErrOvertaken)
+				w.catalog.Watch(tx, s.EntityID)
 			}
 		}
 	}
