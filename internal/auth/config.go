@@ -57,6 +57,9 @@ func (m *Methods) UnmarshalText(text []byte) error {
 // OIDC describes an identity provider.
 type OIDC struct {
 	Issuer, Audience string
+	// ClientIDs are the clients whose tokens are accepted if they have no audience, as Cognito's have none.
+	ClientIDs []string
+	Console   Client
 	// NameClaim and RoleClaim are each the name of a claim, or a dotted path to one.
 	NameClaim, RoleClaim string
 	// GroupsClaim is likewise the claim that lists the groups to which grants are made. It is "groups" if empty.
@@ -74,10 +77,16 @@ func (c Config) Check() error {
 		if o.Issuer != "" || o.Audience != "" {
 			return problem.Invalid.Errorf("--oidc-issuer and --oidc-audience need --auth oidc, or --auth tokens,oidc")
 		}
+		if len(o.ClientIDs) > 0 || o.Console.ID != "" {
+			return problem.Invalid.Errorf("--oidc-client-ids and --oidc-console-client need --auth oidc, or --auth tokens,oidc")
+		}
 		return nil
 	}
-	if o.Issuer == "" || o.Audience == "" || o.NameClaim == "" || o.RoleClaim == "" {
-		return problem.Invalid.Errorf("--auth oidc needs --oidc-issuer and --oidc-audience, and the names of its claims cannot be empty")
+	if o.Issuer == "" || o.Audience == "" && len(o.ClientIDs) == 0 || o.NameClaim == "" || o.RoleClaim == "" {
+		return problem.Invalid.Errorf("--auth oidc needs --oidc-issuer and --oidc-audience (or --oidc-client-ids), and the names of its claims cannot be empty")
+	}
+	if o.Console.ID == "" && o.Console.Secret != "" {
+		return problem.Invalid.Errorf("--oidc-console-secret needs --oidc-console-client")
 	}
 	u, err := url.Parse(o.Issuer)
 	if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !web.Loopback(u.Host)) {

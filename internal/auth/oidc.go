@@ -31,7 +31,14 @@ type issuer struct {
 	log        *slog.Logger
 	client     *http.Client
 	discovery  singleflight.Group
-	discovered atomic.Pointer[oidc.IDTokenVerifier]
+	discovered atomic.Pointer[provider]
+}
+
+// A provider is an identity provider that has been found.
+type provider struct {
+	*oidc.Provider
+	// bearers verifies all but the audience.
+	bearers *oidc.IDTokenVerifier
 }
 
 func newIssuer(c OIDC, now func() time.Time, log *slog.Logger) *issuer {
@@ -55,21 +62,21 @@ func (p paced) RoundTrip(r *http.Request) (*http.Response, error) {
 // Discover looks for the identity provider, if there is one, so that a wrong address is in the log from the start.
 func (a *Authenticator) Discover(ctx context.Context) {
 	if a.issuer != nil {
-		_, _ = a.issuer.verifier(ctx) // which logs its failure
+		_, _ = a.issuer.discover(ctx) // which logs its failure
 	}
 }
 
-func (i *issuer) verifier(ctx context.Context) (*oidc.IDTokenVerifier, error) {
+func (i *issuer) discover(ctx context.Context) (*provider, error) {
 	if v := i.discovered.Load(); v != nil {
 		return v, nil
 	}
 	done := i.discovery.DoChan("", func() (any, error) {
-		provider, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), i.client), i.Issuer)
+		found, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), i.client), i.Issuer)
 		if err != nil {
 			i.log.ErrorContext(ctx, "cannot discover the identity provider", "issuer", i.Issuer, "error", err)
 			return nil, errNoIssuer
 		}
-		i.discovered.Store(provider.Verifier(&oidc.Config{ClientID: i.Audience, Now: i.now}))
+		i.discovered.Store(&provider{found, found.Verifier(&oidc.Config{SkipClientIDCheck: true, Now: i.now})})
 		return nil, nil
 	})
 	select {
@@ -84,11 +91,11 @@ func (i *issuer) verify(ctx context.Context, jwt string) (grant, error) {
 	if strings.Count(jwt, ".") != 2 {
 		return grant{}, problem.Unauthenticated.Errorf("the token is not a JWT: the identity provider must issue those, not opaque tokens")
 	}
-	verifier, err := i.verifier(ctx)
+	found, err := i.discover(ctx)
 	if err != nil {
 		return grant{}, err
 	}
-	token, err := verifier.Verify(ctx, jwt)
+	token, err := found.bearers.Verify(ctx, jwt)
 	var expired *oidc.TokenExpiredError
 	switch {
 	case ctx.Err() != nil:
@@ -101,6 +108,29 @@ func (i *issuer) verify(ctx context.Context, jwt string) (grant, error) {
 	case err != nil:
 		return grant{}, problem.Unauthenticated.Errorf("the token is refused: %.300s", err.Error())
 	}
+	if err := i.checkAudience(token); err != nil {
+		return grant{}, err
+	}
+	return i.grantOf(token)
+}
+
+// checkAudience refuses a token that was made for another service, whichever client asked for it.
+func (i *issuer) checkAudience(token *oidc.IDToken) error {
+	if i.Audience != "" && slices.Contains(token.Audience, i.Audience) {
+		return nil
+	} else if len(token.Audience) > 0 {
+		return problem.Unauthenticated.Errorf("the token is refused: its audience is %.100q, and this server's --oidc-audience is %q", token.Audience, i.Audience)
+	}
+	var c struct {
+		ClientID string `json:"client_id"`
+	}
+	if token.Claims(&c) != nil || c.ClientID == "" || !slices.ContainsFunc(i.ClientIDs, func(id string) bool { return strings.TrimSpace(id) == c.ClientID }) {
+		return problem.Unauthenticated.Errorf("the token is refused: it has no audience, and its client_id %.100q is not among this server's --oidc-client-ids", c.ClientID)
+	}
+	return nil
+}
+
+func (i *issuer) grantOf(token *oidc.IDToken) (grant, error) {
 	var c claims
 	if err := token.Claims(&c); err != nil {
 		return grant{}, problem.Unauthenticated.Errorf("the token's claims are malformed")

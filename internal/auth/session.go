@@ -25,9 +25,13 @@ func (a *Authenticator) Begin(ctx context.Context, bearer string, lifetime time.
 	if err != nil {
 		return Session{}, err
 	}
+	return a.open(ctx, g, lifetime)
+}
+
+func (a *Authenticator) open(ctx context.Context, g grant, lifetime time.Duration) (Session, error) {
 	now := a.db.Now()
 	s := Session{Principal: g.Principal, Secret: newSecret(sessionPrefix), ExpiresAt: now.Add(lifetime)}
-	err = a.db.Update(ctx, func(tx *sqldb.Tx) (err error) {
+	err := a.db.Update(ctx, func(tx *sqldb.Tx) (err error) {
 		limit := g.expires
 		if g.tokenID != "" { // a session may be renewed for as long as its token lasts
 			limit, err = sqldb.Value[time.Time](tx, "SELECT expires_at FROM auth_token WHERE token_id = ?", g.tokenID)

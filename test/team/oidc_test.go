@@ -46,7 +46,7 @@ func TestOIDC(t *testing.T) {
 
 	proxy.Cut()
 	s := servertest.Start(t, servertest.Options{Args: []string{
-		"--auth", "tokens,oidc", "--oidc-issuer", issuer, "--oidc-audience", "reprieve",
+		"--auth", "tokens,oidc", "--oidc-issuer", issuer, "--oidc-audience", "reprieve", "--oidc-client-ids", "other, nightly",
 		"--oidc-role-claim", "realm.groups", "--oidc-writers", "data-eng", "--oidc-admins", "platform",
 	}})
 	s.As(jwt("")).Expect(http.StatusServiceUnavailable, http.MethodGet, "/v1/config", "")
@@ -60,11 +60,16 @@ func TestOIDC(t *testing.T) {
 	assert.Equal(t, "etl (admin)\n", s.As(jwt(`, "realm": {"groups": "platform"}`)).CLI("whoami"))
 	s.As(jwt(`, "realm": {"groups": ["admin", "not platform"]}`)).Expect(http.StatusForbidden, http.MethodGet, "/v1/config", "")
 
+	assert.Equal(t, "etl (writer)\n", s.As(jwt(`, "aud": [], "client_id": "nightly"`)).CLI("whoami"))
+
 	encode := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
 	parts := strings.Split(jwt(""), ".")
 	for _, bad := range []struct{ token, cause string }{
 		{jwt(`, "exp": 1000000000`), "expired at 2001"},
 		{jwt(`, "aud": "another"`), "audience"},
+		{jwt(`, "aud": "another", "client_id": "nightly"`), "audience"},
+		{jwt(`, "aud": [], "client_id": "stranger"`), "--oidc-client-ids"},
+		{jwt(`, "aud": []`), "no audience"},
 		{jwt(`, "iss": "https://issuer.example"`), "different provider"},
 		{jwt(`, "nbf": 4000000000`), "nbf"},
 		{jwt(`, "sub": "anonymous"`), "cannot name an actor"},

@@ -50,6 +50,7 @@ func Routes(config Config) []web.Route {
 		{Pattern: "GET /console/assets/{name}", Role: web.Anyone, Handle: serveAsset},
 	}
 	routes = append(routes, c.holdRoutes()...)
+	routes = append(routes, c.providerRoutes()...)
 	for _, a := range c.actions() {
 		routes = append(routes, web.Route{Pattern: "POST " + one + "/" + a.name, Role: c.role(apiChange + a.name), Handle: c.about(c.perform(a))})
 	}

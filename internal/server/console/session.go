@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 // The cookie holds the secret of a session, never the token. Only the console's routes read it.
@@ -29,12 +30,21 @@ func setSession(w http.ResponseWriter, r *http.Request, secret string, length ti
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName, Value: secret, Path: "/", MaxAge: int(length.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		// Behind a proxy that ends TLS, only the browser's Origin tells.
-		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:"),
+		// Behind a proxy that ends TLS, only the proxy's headers or the browser's Origin tell.
+		Secure: strings.HasPrefix(web.Origin(r), "https:") || strings.HasPrefix(r.Header.Get("Origin"), "https:"),
 	})
 }
 
-type signInView struct{ Next, Notice string }
+type signInView struct {
+	Next, Notice string
+	// Provider offers the sign-in through the identity provider.
+	Provider bool
+}
+
+func (c *console) showSignIn(w http.ResponseWriter, r *http.Request, v signInView) error {
+	v.Provider = c.Auth.HasProviderSignIn()
+	return render(c, w, r, http.StatusUnauthorized, "sign-in", v)
+}
 
 // askToSignIn answers a request that has no good token. The address stays the
 // same, so a link that was pasted into a chat leads to its page after the sign-in.
@@ -49,7 +59,7 @@ func (c *console) askToSignIn(w http.ResponseWriter, r *http.Request) error {
 			v.Next = deletionURL(id)
 		}
 	}
-	return render(c, w, r, http.StatusUnauthorized, "sign-in", v)
+	return c.showSignIn(w, r, v)
 }
 
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) error {
@@ -60,7 +70,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) error {
 	if c.Auth != nil {
 		session, err := c.Auth.Begin(r.Context(), bearer(r.PostForm.Get("token")), sessionLength)
 		if errors.Is(err, problem.Unauthenticated) {
-			return render(c, w, r, http.StatusUnauthorized, "sign-in", signInView{next, sentence(err.Error())})
+			return c.showSignIn(w, r, signInView{Next: next, Notice: sentence(err.Error())})
 		} else if err != nil {
 			return err
 		}
