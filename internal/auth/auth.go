@@ -21,6 +21,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 //go:embed migrations
@@ -139,11 +140,11 @@ func (a *Authenticator) resolve(ctx context.Context, bearer string) (g grant, er
 }
 
 func errExpired(at time.Time) error {
-	return problem.Unauthenticated.Errorf("the token expired at %s", at.UTC().Format(time.RFC3339))
+	return problem.Unauthenticated.Errorf("the token expired at %s", timeparse.Format(at))
 }
 
 func errRevoked(at time.Time) error {
-	return problem.Unauthenticated.Errorf("the token was revoked at %s", at.Format(time.RFC3339))
+	return problem.Unauthenticated.Errorf("the token was revoked at %s", timeparse.Format(at))
 }
 
 // newSecret has 130 random bits. Nobody can search that many, so a fast hash without salt is enough.

@@ -79,6 +79,7 @@ func Root(version string) *cobra.Command {
 		extendCommand(),
 		retryCommand(),
 		auditCommand(),
+		usageCommand(),
 		receiptCommand(),
 	)
 	add(groupCatalog, "Tables:",

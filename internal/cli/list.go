@@ -3,13 +3,13 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/reprieve-project/reprieve/internal/james"
@@ -20,22 +20,23 @@ import (
 
 // A filter picks deletions.
 type filter struct {
-	types                                     []string
+	types, exclude                            []string
 	namespace, name, search, by, since, until string
 	set                                       *pflag.FlagSet
 }
 
-var filterFlags = []string{"type", "namespace", "name", "search", "by", "since", "until"}
+var filterFlags = []string{"type", "namespace", "name", "search", "exclude", "by", "since", "until"}
 
 func (f *filter) flags(flags *pflag.FlagSet) {
 	f.set = flags
 	flags.StringSliceVar(&f.types, "type", nil, "only this entity `type`, such as table, view, namespace or mailbox")
 	flags.StringVar(&f.namespace, "namespace", "", "only this `namespace` and what is in it; for mail, the user")
 	flags.StringVar(&f.name, "name", "", "only this `name`")
-	flags.StringVar(&f.search, "search", "", "only what has this `text` in its name or, for mail, in a subject or a sender, in any case")
+	flags.StringVar(&f.search, "search", "", "only what has these `words`, in any case and order, in its full name, a mail's subject or sender, or at the start of its id")
+	flags.StringArrayVar(&f.exclude, "exclude", nil, "not the names or full names that match this `pattern`, such as '*__dbt_*'; may be repeated")
 	flags.StringVar(&f.by, "by", "", "only what this `actor` deleted; "+james.UserActor+" for mail deleted through James")
-	flags.StringVar(&f.since, "since", "", "only since this `time`: 15m, 2026-03-01 or \"2026-03-01 14:30\"")
-	flags.StringVar(&f.until, "until", "", "only until this `time`")
+	flags.StringVar(&f.since, "since", "", "only since this `time`: 15m, 09:00, yesterday, 2026-03-01 or \"2026-03-01 14:30\"")
+	flags.StringVar(&f.until, "until", "", "only until this `time`; a day is its start, or all of it if --since is the same day")
 }
 
 func (f *filter) given() bool { return slices.ContainsFunc(filterFlags, f.set.Changed) }
@@ -59,7 +60,8 @@ func (f *filter) query() (url.Values, error) {
 	if err := refuseEmpty(f.set, filterFlags...); err != nil {
 		return nil, err
 	}
-	q := url.Values{"entity_type": f.types}
+	q := url.Values{"entity_type": f.types, "exclude": f.exclude}
+	maps.DeleteFunc(q, func(_ string, values []string) bool { return len(values) == 0 })
 	for key, value := range map[string]string{"namespace": f.namespace, "name": f.name, "search": f.search, "deleted_by": f.by} {
 		if value != "" {
 			q.Set(key, strings.TrimSpace(value))
@@ -68,17 +70,21 @@ func (f *filter) query() (url.Values, error) {
 	return q, setTimes(q, f.since, f.until)
 }
 
-// setTimes adds the bounds that a person typed.
+// setTimes adds the bounds that a person typed, as [pastTime] does.
 func setTimes(q url.Values, since, until string) error {
-	for key, typed := range map[string]string{"since": since, "until": until} {
-		t, err := pastTime(key, typed)
-		if err != nil {
-			return err
-		}
-		if t != "" {
-			q.Set(key, t)
+	from, to, err := timeparse.ParsePeriod(since, until, time.Now())
+	if err != nil {
+		return fmt.Errorf("--%w", err)
+	}
+	set := func(key, typed string, t time.Time) {
+		if timeparse.IsRelative(typed) || strings.EqualFold(strings.TrimSpace(typed), "now") {
+			q.Set(key, typed)
+		} else if !t.IsZero() {
+			q.Set(key, t.UTC().Format(time.RFC3339Nano))
 		}
 	}
+	set("since", since, from)
+	set("until", until, to)
 	return nil
 }
 
@@ -105,7 +111,7 @@ func (c *client) deletions(q url.Values, limit int) (all api.Deletions, err erro
 		}
 		q.Set("page_size", strconv.Itoa(size))
 		page, err := get[api.Deletions](c, "/api/v1/deletions?"+q.Encode())
-		all.Deletions, all.NextPageToken = append(all.Deletions, page.Deletions...), page.NextPageToken
+		all.Deletions, all.NextPageToken, all.Suggestions = append(all.Deletions, page.Deletions...), page.NextPageToken, page.Suggestions
 		if err != nil || page.NextPageToken == "" || len(all.Deletions) == limit {
 			return all, err
 		}
@@ -113,57 +119,43 @@ func (c *client) deletions(q url.Values, limit int) (all api.Deletions, err erro
 	}
 }
 
-func listCommand() *cobra.Command {
-	var (
-		f      filter
-		states []string
-		limit  uint
-		quiet  bool
-	)
-	cmd := remote(&cobra.Command{Use: "list", Short: "List deletions, newest first", Args: cobra.NoArgs}, func(c *client, _ []string) error {
-		q, err := f.query()
-		if err != nil {
-			return err
-		}
-		q["state"] = states
-		all, err := c.deletions(q, int(limit))
-		if err != nil {
-			return err
-		}
-		return emit(c, all, func(w io.Writer, all api.Deletions) {
-			if quiet {
-				for _, r := range all.Deletions {
-					say(w, "%s", r.ID)
-				}
-				return
-			}
-			printRecords(w, all.Deletions)
-			if all.NextPageToken != "" {
-				say(w, "There are more: use a filter, or --limit 0.")
-			}
-		})
-	})
-	f.flags(cmd.Flags())
-	cmd.Flags().StringSliceVar(&states, "state", nil, "only these states: `deleted|purging|restored|purged`")
-	cmd.Flags().UintVar(&limit, "limit", 100, "list at most this `number`; 0 lists all")
-	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the ids")
-	return cmd
+func printRecords(w io.Writer, records []ledger.Record) { printRuns(w, unfolded(records)) }
+
+func unfolded(records []ledger.Record) (runs []ledger.Run) {
+	for i := range records {
+		runs = append(runs, ledger.Run{Records: records[i : i+1]})
+	}
+	return runs
 }
 
-func printRecords(w io.Writer, records []ledger.Record) {
-	if len(records) == 0 {
+func printRuns(w io.Writer, runs []ledger.Run) {
+	if len(runs) == 0 {
 		say(w, "No deletions.")
 		return
 	}
 	g := newGrid(w)
 	defer g.flush()
 	heads := []string{"ID", "TYPE", "NAME", "STATE", "DELETED", "BY", "PURGE"}
-	if slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Summary != nil }) {
+	sized := slices.ContainsFunc(runs, func(run ledger.Run) bool { return run.Size() != ledger.Size{} })
+	if sized {
+		heads = append(heads, "ROWS", "BYTES")
+	}
+	if slices.ContainsFunc(runs, func(run ledger.Run) bool { return run.Records[0].Summary != nil }) {
 		heads = append(heads, "RECEIVED", "SIZE", "FROM", "SUBJECT")
 	}
 	g.row(heads...)
-	for _, r := range records {
-		cells := []string{string(r.ID), r.EntityType, nameOf(r), stateOf(r), relative(r.DeletedAt), r.DeletedBy, deadlineOf(r)}
+	for _, run := range runs {
+		r, name := run.Records[0], nameOf(run.Records[0])
+		if now := restoredPath(r); now != name {
+			name += " as " + now
+		}
+		cells := []string{string(r.ID), r.EntityType, name, stateOf(r), timestamp(r.DeletedAt), r.DeletedBy, deadlineOf(r)}
+		if run.Pattern != "" {
+			cells[0], cells[1], cells[2], r.Summary = "("+ledger.Counted(len(run.Records), "deletion")+")", "", "like "+run.Pattern, nil
+		}
+		if sized {
+			cells = append(cells, run.Size().RowsText(), run.Size().BytesText())
+		}
 		g.row(append(cells, summaryCells(r)...)[:len(heads)]...)
 	}
 }

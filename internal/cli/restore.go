@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 
@@ -12,12 +13,14 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/bulkrestore"
 )
 
 // restoreOptions are the flags that say how to restore.
 type restoreOptions struct {
-	as, into, pick, only        string
-	force, replace, yes, dryRun bool
+	bulkrestore.How
+	pick        string
+	yes, dryRun bool
 }
 
 func restoreCommand() *cobra.Command {
@@ -41,9 +44,9 @@ func restoreCommand() *cobra.Command {
 			return errors.New("give a deletion's id, or a filter such as --since 15m; reprieve list shows the deletions")
 		case len(ids) > 0 && f.given():
 			return errors.New("give either ids or a filter, not both")
-		case !one && o.as != "":
+		case !one && o.As != "":
 			return errors.New("--as names one deletion: give one id, or use --into")
-		case !one && o.only != "":
+		case !one && o.Only != "":
 			return errors.New("--only chooses within one deletion: give one id")
 		case one && !o.dryRun:
 			return o.restoreOne(c, ids[0], cmd.ErrOrStderr())
@@ -52,12 +55,12 @@ func restoreCommand() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	f.flags(flags)
-	flags.StringVar(&o.as, "as", "", "restore under this `name`; for a table, NAMESPACE.NAME also moves it")
-	flags.StringVar(&o.into, "into", "", "restore into this `namespace`; for mail, to this user")
+	flags.StringVar(&o.As, "as", "", "restore under this `name`; for a table, NAMESPACE.NAME also moves it")
+	flags.StringVar(&o.Into, "into", "", "restore into this `namespace`; for mail, to this user")
 	flags.StringVar(&o.pick, "pick", "", "where a name was deleted more than once, restore the `newest|oldest`")
-	flags.StringVar(&o.only, "only", "", "of the loose rows that a sweep found, rescue the messages with this `text` in their subject, sender or id")
-	flags.BoolVar(&o.force, "force", false, "restore even if files are missing")
-	flags.BoolVar(&o.replace, "replace", false, "drop, restorably, whatever now has the name")
+	flags.StringVar(&o.Only, "only", "", "of the loose rows that a sweep found, rescue the messages with this `text` in their subject, sender or id")
+	flags.BoolVar(&o.Force, "force", false, "restore even if files are missing")
+	flags.BoolVar(&o.Replace, "replace", false, "drop, restorably, whatever now has the name")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show the plan, and change nothing")
 	return cmd
@@ -68,7 +71,7 @@ func (o restoreOptions) restoreOne(c *client, typed string, side io.Writer) erro
 	if err != nil {
 		return err
 	}
-	req, err := o.request(r)
+	req, err := o.Request(r)
 	if err != nil {
 		return err
 	}
@@ -82,6 +85,7 @@ func (o restoreOptions) restoreOne(c *client, typed string, side io.Writer) erro
 			say(w, "Nothing changed: deletion %s was restored %s, as %s.", r.ID, relative(r.EndedAt), restoredPath(r))
 		} else {
 			printRestored(w, done)
+			offerContents(c, w, done)
 		}
 	})
 }
@@ -95,35 +99,19 @@ func (o restoreOptions) warnOfHold(c *client, r ledger.Record, side io.Writer) e
 	return ask(c.ctx, os.Stdin, side, "Restore it, and end the hold", "nothing was restored")
 }
 
-// request returns what the options mean for one deletion.
-func (o restoreOptions) request(r ledger.Record) (req ledger.RestoreRequest, err error) {
-	req = ledger.RestoreRequest{Name: o.as, Force: o.force, Replace: o.replace, Only: o.only}
-	if !slices.Contains(catalog.EntityTypes, r.EntityType) { // a dot is part of a mailbox's or a user's name
-		if o.into != "" {
-			req.Namespace = []string{o.into}
-		}
-		return req, nil
+// offerContents says that a namespace has come back without what was dropped in it.
+func offerContents(c *client, w io.Writer, r ledger.Record) {
+	if r.EntityType != catalog.NamespaceType {
+		return
 	}
-	if o.into != "" {
-		if req.Namespace, err = ledger.ParseLevels(o.into); err != nil {
-			return req, err
-		}
-	}
-	if o.as == "" {
-		return req, nil
-	}
-	levels, err := ledger.ParseLevels(o.as)
+	namespace := ledger.FormatLevels(r.Levels())
+	found, err := c.deletions(url.Values{"namespace": {namespace}, "state": {string(ledger.Deleted)}}, 0)
+	inside := slices.DeleteFunc(found.Deletions, func(d ledger.Record) bool { return string(d.ParentID) != r.EntityID })
 	if err != nil {
-		return req, err
+		say(w, "It came back empty. To see what was dropped in it: reprieve list --namespace %s", shellWord(namespace))
+	} else if len(inside) > 0 {
+		say(w, "It came back empty, without the %s in it. To restore what it held: reprieve restore --namespace %s", ledger.Counted(len(inside), "deletion"), shellWord(namespace))
 	}
-	last := len(levels) - 1
-	if req.Name = levels[last]; last > 0 {
-		if o.into != "" {
-			return req, errors.New("--as and --into both name a namespace: give one")
-		}
-		req.Namespace = levels[:last]
-	}
-	return req, nil
 }
 
 func restoredPath(r ledger.Record) string {

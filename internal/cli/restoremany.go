@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
-	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/server/bulkrestore"
 )
 
@@ -46,7 +46,7 @@ func (b bulk) restore(ids []string, f *filter) error {
 		b.run(steps, planned)
 	}
 	err = emit(b.client, recoveryReport{b.dryRun, steps}, func(w io.Writer, _ recoveryReport) {
-		b.printSteps(w, steps)
+		b.printSteps(w, steps, b.dryRun)
 		if b.dryRun {
 			say(w, "Nothing was changed. Without --dry-run, %d would be tried.", planned)
 		} else {
@@ -54,91 +54,58 @@ func (b bulk) restore(ids []string, f *filter) error {
 		}
 	})
 	if left := bulkrestore.Count(steps, bulkrestore.Skipped) + bulkrestore.Count(steps, bulkrestore.Failed); err == nil && left > 0 {
-		return fmt.Errorf("skipped or failed: %d%s", left, b.advice(steps))
+		return fmt.Errorf("%s: %d%s", map[bool]string{true: "would be skipped or fail", false: "skipped or failed"}[b.dryRun], left, b.advice(steps))
 	}
 	return err
 }
 
-func (b bulk) plan(ids []string, f *filter) ([]bulkrestore.Step, error) {
-	o := bulkrestore.Options{Pick: bulkrestore.Pick(strings.ToLower(strings.TrimSpace(b.pick))), Filtered: len(ids) == 0, Moved: b.into != ""}
-	if !slices.Contains([]bulkrestore.Pick{"", bulkrestore.Newest, bulkrestore.Oldest}, o.Pick) {
+func (b bulk) plan(ids []string, f *filter) (_ []bulkrestore.Step, err error) {
+	req := api.PlanRequest{IDs: ids, How: b.How, Pick: bulkrestore.Pick(strings.ToLower(strings.TrimSpace(b.pick))), SkipData: b.yes && !b.dryRun}
+	if !slices.Contains([]bulkrestore.Pick{"", bulkrestore.Newest, bulkrestore.Oldest}, req.Pick) {
 		return nil, fmt.Errorf("--pick is newest or oldest, not %q", b.pick)
 	}
-	chosen, err := b.choose(ids, f)
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range chosen {
-		if _, err := b.request(r); err != nil {
+	if len(ids) == 0 {
+		if req.Filter, err = f.query(); err != nil {
 			return nil, err
 		}
-	}
-	if o.Filtered {
-		if o.Others, err = b.others(chosen, f); err != nil {
-			return nil, err
+		// Within a stated time, what is past saving is news. Without one, it is all of history.
+		if f.since == "" {
+			req.Filter["state"] = []string{string(ledger.Deleted), string(ledger.Restored)}
 		}
 	}
-	return bulkrestore.Plan(chosen, o), nil
+	plan, err := call[api.RestorePlan](b.client, http.MethodPost, "/api/v1/restore-plan", req)
+	if err == nil && len(plan.Steps) == 0 {
+		err = b.explainNoMatch(req.Filter)
+	}
+	return plan.Steps, err
 }
 
-func (b bulk) choose(ids []string, f *filter) (chosen []ledger.Record, err error) {
-	for _, id := range ids {
-		r, err := get[ledger.Record](b.client, deletionRoute(id))
-		if err != nil {
-			return nil, err
-		}
-		chosen = append(chosen, r)
+// explainNoMatch says what a list would have found. A restore takes only what was asked for.
+func (b bulk) explainNoMatch(q url.Values) error {
+	q.Set("loose", "true")
+	near, _ := b.deletions(q, 1) // only for advice
+	switch {
+	case len(near.Deletions) > 0:
+		r := near.Deletions[0]
+		return fmt.Errorf("no deletion matches: here --name is one exact name, without its namespace. Did you mean --namespace %s --name %s, or --search?",
+			shellWord(ledger.FormatLevels(r.Namespace)), shellWord(r.Name))
+	case len(near.Suggestions) > 0:
+		return errors.New("no deletion matches. " + didYouMean(near.Suggestions))
 	}
-	if len(ids) > 0 {
-		return chosen, nil
-	}
-	q, err := f.query()
-	if err != nil {
-		return nil, err
-	}
-	// Within a stated time, what is past saving is news. Without one, it is all of history.
-	if f.since == "" {
-		q["state"] = []string{string(ledger.Deleted), string(ledger.Restored)}
-	}
-	all, err := b.deletions(q, 0)
-	if err == nil && len(all.Deletions) == 0 {
-		err = errors.New("no deletion matches: names and actors are case-sensitive, --name takes no namespace, and reprieve list shows what there is")
-	}
-	return all.Deletions, err
-}
-
-// others returns the deleted namespaces, and the generations of the chosen names that the filter may have left out.
-func (b bulk) others(chosen []ledger.Record, f *filter) ([]ledger.Record, error) {
-	deleted := []string{string(ledger.Deleted)}
-	queries := []url.Values{{"state": deleted, "entity_type": {catalog.NamespaceType}}}
-	asked := map[string]bool{}
-	for _, r := range chosen {
-		if f.by+f.since+f.until == "" || r.State != ledger.Deleted || r.Name == "" || r.EntityType == catalog.NamespaceType || r.EntityType == james.MessageType {
-			continue
-		}
-		if q := (url.Values{"state": deleted, "name": {r.Name}, "namespace": {strings.Join(r.Namespace, ".")}}); !asked[q.Encode()] {
-			asked[q.Encode()], queries = true, append(queries, q)
-		}
-	}
-	bar := progress("looking", int64(len(queries)))
-	defer bar.Close()
-	var others []ledger.Record
-	for _, q := range queries {
-		found, err := b.deletions(q, 0)
-		if err != nil {
-			return nil, err
-		}
-		others = append(others, found.Deletions...)
-		_ = bar.Add(1) // fails only if the terminal has gone
-	}
-	return others, nil
+	return errors.New("no deletion matches: reprieve list shows what there is")
 }
 
 func (b bulk) confirm(steps []bulkrestore.Step, planned int) error {
-	b.printSteps(b.side, steps)
+	b.printSteps(b.side, steps, true)
 	question := fmt.Sprintf("Restore the %d planned", planned)
-	if b.replace {
-		question += ", and drop whatever now has their names"
+	var dropped []string
+	for _, s := range steps {
+		if s.Outcome == bulkrestore.Planned && s.Replaces != nil {
+			dropped = append(dropped, s.Replaces.Dotted())
+		}
+	}
+	if len(dropped) > 0 {
+		question += ", and drop the live " + printable(strings.Join(dropped, ", "), "")
 	}
 	return ask(b.ctx, b.in, b.side, question, "nothing was restored")
 }
@@ -146,24 +113,21 @@ func (b bulk) confirm(steps []bulkrestore.Step, planned int) error {
 func (b bulk) run(steps []bulkrestore.Step, planned int) {
 	bar := progress("restoring", int64(planned))
 	defer bar.Close()
-	bulkrestore.Run(b.ctx, steps, func(ctx context.Context, r ledger.Record) (ledger.Record, error) {
+	bulkrestore.Run(b.ctx, steps, func(ctx context.Context, s bulkrestore.Step) (ledger.Record, error) {
 		defer func() { _ = bar.Add(1) }() // fails only if the terminal has gone
-		req, err := b.request(r)
-		if err != nil {
-			return r, err
-		}
+		r := s.Deletion
 		// A restore that has been sent is heard out, so that the report is true. It
 		// applies only to the deletion as it was shown, not to one held since.
 		c := *b.client
 		c.ctx, c.revision = context.WithoutCancel(ctx), bulkrestore.Ref(r, r.Revision).Revision
-		return call[ledger.Record](&c, http.MethodPost, deletionRoute(string(r.ID))+"/restore", req)
+		return call[ledger.Record](&c, http.MethodPost, deletionRoute(string(r.ID))+"/restore", s.Request)
 	})
 }
 
-func (b bulk) printSteps(w io.Writer, steps []bulkrestore.Step) {
+func (b bulk) printSteps(w io.Writer, steps []bulkrestore.Step, foretold bool) {
 	g := newGrid(w)
 	earlier := 0
-	g.row("ID", "TYPE", "NAME", "DELETED", "BY", "OUTCOME", "NOTE")
+	g.row("ID", "TYPE", "NAME", "ROWS", "SIZE", "DELETED", "BY", "OUTCOME", "NOTE")
 	for _, s := range steps {
 		r, name := s.Deletion, nameOf(s.Deletion)
 		if s.Outcome == bulkrestore.Unchanged && r.State == ledger.Restored {
@@ -173,7 +137,11 @@ func (b bulk) printSteps(w io.Writer, steps []bulkrestore.Step) {
 		if now := restoredPath(r); now != name {
 			name += " as " + now
 		}
-		g.row(string(r.ID), r.EntityType, name, relative(r.DeletedAt), r.DeletedBy, string(s.Outcome), s.Note)
+		outcome := string(s.Outcome)
+		if foretold && s.Outcome == bulkrestore.Failed {
+			outcome = "would fail"
+		}
+		g.row(string(r.ID), r.EntityType, name, r.RowsText(), r.BytesText(), timestamp(r.DeletedAt), r.DeletedBy, outcome, s.Note)
 	}
 	g.flush()
 	if earlier > 0 {
@@ -185,6 +153,14 @@ func (b bulk) printSteps(w io.Writer, steps []bulkrestore.Step) {
 func (b bulk) advice(steps []bulkrestore.Step) (advice string) {
 	if slices.ContainsFunc(steps, func(s bulkrestore.Step) bool { return s.Ambiguous }) {
 		advice += "\nWhere a name has several generations, restore one by its id, or add --pick newest or --pick oldest."
+	}
+	if slices.ContainsFunc(steps, func(s bulkrestore.Step) bool {
+		return s.Outcome == bulkrestore.Failed && s.NameTaken && !b.Replace && s.Deletion.EntityType != catalog.NamespaceType
+	}) {
+		advice += "\nWhere a name is taken, --replace drops what has it, restorably."
+	}
+	if slices.ContainsFunc(steps, func(s bulkrestore.Step) bool { return s.Outcome == bulkrestore.Failed && s.Incomplete }) {
+		advice += "\nWhere data is missing, --force restores the rest."
 	}
 	if slices.ContainsFunc(steps, func(s bulkrestore.Step) bool {
 		return s.Outcome == bulkrestore.Failed && s.Deletion.EntityType == catalog.NamespaceType

@@ -3,8 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +23,8 @@ type story struct {
 	Recoverability *ledger.Recoverability `json:"recoverability,omitempty"`
 	Events         []ledger.Event         `json:"events"`
 
-	verifyErr error // why the server could not check the data
+	namesakes []ledger.Record // the newest deletions of the same name
+	verifyErr error           // why the server could not check the data
 }
 
 func showCommand() *cobra.Command {
@@ -38,6 +42,11 @@ func showCommand() *cobra.Command {
 			if s.Events = trail.Events; s.State == ledger.Deleted {
 				s.Recoverability, s.verifyErr = get[*ledger.Recoverability](c, route+"/recoverability")
 			}
+			if !c.json && s.Name != "" && len(s.Namespace) > 0 {
+				q := url.Values{"name": {s.Name}, "namespace": {ledger.FormatLevels(s.Namespace)}, "entity_type": catalog.Rivals(s.EntityType)}
+				found, _ := c.deletions(q, 10) // the rest is worth showing without them
+				s.namesakes = slices.DeleteFunc(found.Deletions, func(r ledger.Record) bool { return !slices.Equal(r.Levels(), s.Levels()) })
+			}
 			return emit(c, s, printStory)
 		})
 }
@@ -48,6 +57,7 @@ func printStory(w io.Writer, s story) {
 	g.row("Of", s.EntityType+" "+nameOf(s.Record))
 	g.row("State", stateOf(s.Record))
 	g.row("Deleted", moment(s.DeletedAt)+" by "+s.DeletedBy)
+	g.field("Size", s.SizeText())
 	g.field("Request id", s.RequestID)
 	g.field("Correlation id", string(s.CorrelationID))
 	if s.State == ledger.Deleted {
@@ -64,6 +74,14 @@ func printStory(w io.Writer, s story) {
 	if s.ActiveNameKey != "" {
 		g.row("Name", "reserved")
 	}
+	if refused := s.Refusals; refused.Count > 0 {
+		g.row("Refused", fmt.Sprintf("%s to take its name, the last by %s at %s", ledger.Counted(refused.Count, "attempt"), refused.LastBy, timestamp(refused.LastAt)))
+	}
+	for _, r := range s.namesakes {
+		if r.ID != s.ID {
+			g.row("Same name", strings.TrimSuffix(fmt.Sprintf("%s  %s, deleted %s, %s", r.ID, r.State, timestamp(r.DeletedAt), r.SizeText()), ", "))
+		}
+	}
 	g.field("Last error", string(s.LastError))
 	if done := s.Restoration; done != nil && !s.Erased {
 		g.row("Restored as", done.Dotted())
@@ -77,6 +95,9 @@ func printStory(w io.Writer, s story) {
 	g.field("Follows", string(s.Follows))
 	g.field("Followed by", string(s.FollowedBy))
 	for _, fact := range s.Facts {
+		if t, err := time.Parse(time.RFC3339, fact.Value); err == nil {
+			fact.Value = timestamp(t)
+		}
 		g.field(fact.Label, fact.Value)
 	}
 	if s.Contents != nil {
@@ -122,10 +143,7 @@ func printContents(w io.Writer, g grid, c catalog.Contents) {
 func printReceipt(w io.Writer, r ledger.Receipt, removed, kept string) {
 	g := newGrid(w)
 	tally := func(verb string, t ledger.Tally, reason string) {
-		what, bytes := t.What, ""
-		if t.Unit == ledger.RowUnit {
-			what = "rows of " + what
-		}
+		what, bytes := t.Noun(), ""
 		if t.Bytes > 0 {
 			bytes = size(t.Bytes)
 		}

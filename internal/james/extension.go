@@ -13,6 +13,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 const (
@@ -176,13 +177,13 @@ func judgeExtension(beats []store.Heartbeat, waiting, now time.Time) (guard ledg
 	switch {
 	case len(beats) == 0:
 	case len(loaded) == 0:
-		trouble = fmt.Errorf("the extension has been silent since %s: James is down, or deletes mail for good", last.UTC().Format(time.RFC3339))
+		trouble = fmt.Errorf("the extension has been silent since %s: James is down, or deletes mail for good", timeparse.Format(last))
 	case !guard.Active:
 		trouble = errors.New("mail that is deleted through James cannot be restored: add the extension's <preDeletionHook> to listeners.xml")
 	case loaded[store.Listener] == 0:
 		trouble = errors.New("deleted mailboxes are not recognised, and James is told of no restore: add the extension's <listener> to listeners.xml")
 	case !waiting.IsZero() && now.Sub(waiting) > announcingTakes:
-		trouble = fmt.Errorf("a change made at %s has not reached James's sessions and search index: see James's log", waiting.UTC().Format(time.RFC3339))
+		trouble = fmt.Errorf("a change made at %s has not reached James's sessions and search index: see James's log", timeparse.Format(waiting))
 	}
 	return guard, trouble
 }

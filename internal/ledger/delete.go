@@ -26,6 +26,7 @@ type Subject struct {
 	ParentID string
 	Path
 	Details json.RawMessage
+	Size    Size
 	// Reason goes to the audit trail, so it names no entity.
 	Reason string
 
@@ -135,7 +136,7 @@ func (l *Ledger) draft(tx *sqldb.Tx, s Subject) (*Type, Record, error) {
 	by := CallerOf(tx.Context())
 	r := Record{
 		ID: ID(id), EntityType: s.Type, EntityID: s.EntityID, EntityVersion: s.Version, ParentID: Optional(s.ParentID),
-		Path: Path{Namespace: append([]string{}, s.Namespace...), Name: s.Name}, Details: s.Details,
+		Path: Path{Namespace: append([]string{}, s.Namespace...), Name: s.Name}, Details: s.Details, Size: s.Size,
 		State: Deleted, Revision: 1, CleanupStatus: CleanupPending,
 		DeletedAt: now, RetentionExpiresAt: now.Add(retention),
 		DeletedBy: by.Actor, RequestID: by.RequestID, CorrelationID: Optional(by.CorrelationID),

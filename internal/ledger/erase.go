@@ -26,6 +26,7 @@ func blank(tx *sqldb.Tx, r *Record) {
 			r.Receipt.Kept[i].Examples = nil
 		}
 	}
+	tx.Exec("UPDATE restore_report SET note = NULL WHERE deletion_id = ?", r.ID)
 	tx.Exec(`UPDATE entity_deletion SET name = '', namespace = '[]', details = NULL, restoration = NULL, last_error = NULL, receipt = ?,
 		name_hash = NULL, root_hash = NULL, lineage = NULL, search_text = NULL WHERE deletion_id = ?`, sqldb.AsJSON(&r.Receipt), r.ID)
 }

@@ -109,11 +109,11 @@ func (l *Ledger) Extend(ctx context.Context, ref Ref, e Extension) (Record, erro
 		case until.Equal(r.RetentionExpiresAt):
 			return nil
 		case !until.After(from):
-			return problem.Invalid.Errorf("a deadline only moves later: give a time after %s", from.Format(time.RFC3339))
+			return problem.Invalid.Errorf("a deadline only moves later: give a time after %s", timeparse.Format(from))
 		case until.Sub(l.now()) > timeparse.MaxDuration:
 			return problem.Invalid.Errorf("a deadline can be at most 100 years away: use a hold")
 		}
-		note := "until " + until.Format(time.RFC3339)
+		note := "until " + timeparse.Format(until)
 		if reason != "" {
 			note += ": " + reason
 		}

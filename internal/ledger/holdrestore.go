@@ -20,7 +20,7 @@ func (l *Ledger) lockHoldsFor(tx *sqldb.Tx, r *Record, req RestoreRequest) {
 }
 
 // staysHeld refuses a restore that would take an entity out from under a hold above it.
-func (l *Ledger) staysHeld(tx *sqldb.Tx, r *Record, req RestoreRequest, to Path) error {
+func (l *Ledger) staysHeld(reader sqldb.Reader, r *Record, req RestoreRequest, to Path) error {
 	// Without being asked to, an entity follows a parent that was restored under another name.
 	if !req.moves() && slices.Equal(to.Namespace, r.Namespace) {
 		return nil
@@ -28,7 +28,7 @@ func (l *Ledger) staysHeld(tx *sqldb.Tx, r *Record, req RestoreRequest, to Path)
 	if l.accounts.has(r.EntityType) && len(to.Namespace) == 1 {
 		to.Namespace = []string{accountName(to.Namespace[0])}
 	}
-	c, err := l.coverage(tx)
+	c, err := l.coverage(reader)
 	if err != nil {
 		return err
 	}

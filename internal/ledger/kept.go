@@ -87,7 +87,7 @@ func (l *Ledger) follow(tx *sqldb.Tx, t *Type, r *Record, terms Record, reason s
 	if err := l.purgeable(tx, r); err != nil {
 		return err
 	}
-	_, next, err := l.draft(tx, Subject{Type: t.Name, EntityID: r.EntityID, Version: r.EntityVersion, Path: r.Path, Details: r.Details})
+	_, next, err := l.draft(tx, Subject{Type: t.Name, EntityID: r.EntityID, Version: r.EntityVersion, Path: r.Path, Details: r.Details, Size: r.Size})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // A Filter picks deletions. Zero fields pick all.
@@ -21,8 +22,13 @@ type Filter struct {
 	Name      string
 	// Typed says that a person gave those two, who may have added spaces or quotes, or capitals to an account.
 	Typed bool
-	// Search is part of the dotted path, in any case.
-	Search    string
+	// Search is words, in any case and order. Each is part of the dotted path or the summary, with * for any text, or the start of the id.
+	Search string
+	// Exclude leaves out the names and full names that match any of these patterns, in any case.
+	Exclude []string
+	IDs     []ID
+	// DueBy picks only deletions whose deadline is no later.
+	DueBy     time.Time
 	DeletedBy string
 	ParentID  string
 	EntityID  string
@@ -31,6 +37,10 @@ type Filter struct {
 	// Held picks only deletions with a hold of their own, and Failed only those whose purge or step waits for a retry.
 	Held, Failed bool
 	Page
+
+	// These are for the searches that the ledger itself makes. in is the very namespace.
+	nameLike, namespaceLike, actorLike, idStart string
+	in                                          []string
 }
 
 func (f Filter) where() (w where) {
@@ -46,9 +56,11 @@ func (f Filter) where() (w where) {
 	if f.Namespace != "" {
 		w.inNamespace([]string{f.Namespace}, false)
 	}
-	if f.Search != "" {
-		w.add("search_text LIKE ? ESCAPE '!'", "%"+likeLiteral(strings.ToLower(storable(f.Search)))+"%")
+	among(&w, "deletion_id", f.IDs)
+	if !f.DueBy.IsZero() {
+		w.add("retention_expires_at <= ?", f.DueBy)
 	}
+	f.narrow(&w)
 	if f.Held {
 		w.add("state = ? AND hold_reason IS NOT NULL", Deleted)
 	}
@@ -109,9 +121,12 @@ func (l *Ledger) Resolve(ctx context.Context, typed string, entityTypes []string
 			filters = append(filters, Filter{Namespace: typed[:i], Name: typed[i+1:]})
 		}
 	}
+	if start := strings.ToLower(typed); idStart.MatchString(start) {
+		filters = append(filters, Filter{idStart: start})
+	}
 	var matches []string
 	for _, f := range filters {
-		if f.Name == "" {
+		if f.Name+f.idStart == "" {
 			continue
 		}
 		f.Size, f.EntityTypes, f.Typed = 10, entityTypes, true
@@ -121,11 +136,14 @@ func (l *Ledger) Resolve(ctx context.Context, typed string, entityTypes []string
 		}
 		for _, r := range records {
 			matches = append(matches, fmt.Sprintf("%s (%s %s, %s, deleted %s by %s)",
-				r.ID, r.EntityType, r.Dotted(), r.State, r.DeletedAt.Format(time.RFC3339), r.DeletedBy))
+				r.ID, r.EntityType, r.Dotted(), r.State, timeparse.Format(r.DeletedAt), r.DeletedBy))
 		}
 	}
 	if len(matches) == 0 {
 		return "", ErrNoDeletion.Errorf("there is no deletion %.300q, and none has that name: list the deletions to find its id", typed)
+	}
+	if strings.HasPrefix(matches[0], strings.ToLower(typed)) && idStart.MatchString(strings.ToLower(typed)) {
+		return "", problem.Invalid.Errorf("%q is only the start of an id; use one of these:\n  %s", typed, strings.Join(matches, "\n  "))
 	}
 	return "", problem.Invalid.Errorf("%q is a name, not a deletion id; use one of these:\n  %s", typed, strings.Join(matches, "\n  "))
 }

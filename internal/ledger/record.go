@@ -76,6 +76,8 @@ type Record struct {
 	ParentID      Optional `json:"parent_id"`
 	// Path is where the entity was when it was deleted.
 	Path
+	// Size is what it held then.
+	Size
 	// Details is what the entity's type needs in order to restore or purge it.
 	Details json.RawMessage `json:"-"`
 	// Summary is what a person knows the entity by, such as a subject. Only [Ledger.Summarize] sets it.
@@ -85,6 +87,9 @@ type Record struct {
 	Pending       Pending  `json:"pending"`
 	Revision      int64    `json:"revision"`
 	ActiveNameKey Optional `json:"active_name_key"`
+
+	// Refusals counts the creates and renames that the reserved name has refused.
+	Refusals Refusals `json:"refused_creates,omitzero"`
 
 	DeletedAt          time.Time `json:"deleted_at"`
 	RetentionExpiresAt time.Time `json:"retention_expires_at"`
@@ -137,28 +142,28 @@ func (r *Record) Covered() bool { return r.Held() || r.HeldBy != nil }
 
 const (
 	fixedColumns = `deletion_id, entity_type, entity_id, entity_version, parent_id, name, namespace, details,
-		deleted_at, deleted_by, request_id, correlation_id, purge_requested, follows`
+		deleted_at, deleted_by, request_id, correlation_id, purge_requested, follows, row_count, byte_count`
 	changingColumns = `state, revision, active_name_key, active_entity_key, pending, pending_undo, step_at,
 		retention_expires_at, hold_reason, purge_files, files_ordered, cleanup_status, purge_job_id, last_error,
 		purge_started_at, ended_at, restore_request, restoration, followed_by, erased`
-	selectRecords = "SELECT " + fixedColumns + ", " + changingColumns + ", receipt FROM entity_deletion"
+	selectRecords = "SELECT " + fixedColumns + ", " + changingColumns + ", receipt, refusals, refused_at, refused_by FROM entity_deletion"
 )
 
 func (r *Record) fields() []any {
 	return []any{
 		&r.ID, &r.EntityType, &r.EntityID, &r.EntityVersion, &r.ParentID, &r.Name, sqldb.AsJSON(&r.Namespace), sqldb.AsJSON(&r.Details),
-		&r.DeletedAt, &r.DeletedBy, &r.RequestID, &r.CorrelationID, &r.PurgeRequested, &r.Follows,
+		&r.DeletedAt, &r.DeletedBy, &r.RequestID, &r.CorrelationID, &r.PurgeRequested, &r.Follows, sqldb.AsJSON(&r.Rows), sqldb.AsJSON(&r.Bytes),
 		&r.State, &r.Revision, &r.ActiveNameKey, &r.activeEntityKey, &r.Pending, &r.Undoing, &r.StepAt,
 		&r.RetentionExpiresAt, &r.HoldReason, &r.PurgeData, &r.DataOrdered, &r.CleanupStatus, &r.PurgeJobID, &r.LastError,
 		&r.PurgeStartedAt, &r.EndedAt, sqldb.AsJSON(&r.RestoreRequest), sqldb.AsJSON(&r.Restoration), &r.FollowedBy, &r.Erased,
-		sqldb.AsJSON(&r.Receipt),
+		sqldb.AsJSON(&r.Receipt), &r.Refusals.Count, &r.Refusals.LastAt, &r.Refusals.LastBy,
 	}
 }
 
 func (r *Record) fixedValues() []any {
 	return []any{
 		r.ID, r.EntityType, r.EntityID, r.EntityVersion, sqldb.Null(r.ParentID), r.Name, sqldb.AsJSON(&r.Namespace), sqldb.AsJSON(&r.Details),
-		r.DeletedAt, r.DeletedBy, r.RequestID, sqldb.Null(r.CorrelationID), r.PurgeRequested, sqldb.Null(r.Follows),
+		r.DeletedAt, r.DeletedBy, r.RequestID, sqldb.Null(r.CorrelationID), r.PurgeRequested, sqldb.Null(r.Follows), r.Rows, r.Bytes,
 	}
 }
 

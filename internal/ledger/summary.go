@@ -37,6 +37,9 @@ func (l *Ledger) searchText(r *Record, more string) string {
 	if s, ok := l.summarizer(r); ok {
 		_, words = s.Summarize(*r)
 	}
+	if r.Restoration != nil && r.Restoration.Dotted() != r.Dotted() {
+		words += "\n" + r.Restoration.Dotted()
+	}
 	return strings.ToLower(r.Dotted() + strings.TrimRight(storable("\n"+words+"\n"+more), "\n"))
 }
 
@@ -49,9 +52,13 @@ func (l *Ledger) Index(ctx context.Context, r Record, text string) error {
 }
 
 // forget removes the summary of a deletion that has ended. Its record stays for good, and content must not.
+// A search finds it from now on by the name under which it was restored, too.
 func (l *Ledger) forget(tx *sqldb.Tx, r *Record) {
-	if s, ok := l.summarizer(r); ok {
+	s, summarized := l.summarizer(r)
+	if summarized {
 		r.Details = s.Forget(*r)
+	}
+	if summarized || r.Restoration != nil && r.Restoration.Dotted() != r.Dotted() {
 		tx.Exec("UPDATE entity_deletion SET details = ?, search_text = ? WHERE deletion_id = ?", sqldb.AsJSON(&r.Details), l.searchText(r, ""), r.ID)
 	}
 }

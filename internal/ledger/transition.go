@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 var (
@@ -113,20 +113,20 @@ type Ref struct {
 func (r *Record) retained(ref Ref) error {
 	switch {
 	case r.State == Restored:
-		return problem.Conflict.Errorf("deletion %s was restored at %s", r.ID, r.EndedAt.Format(time.RFC3339))
+		return problem.Conflict.Errorf("deletion %s was restored at %s", r.ID, timeparse.Format(r.EndedAt))
 	case r.State == Purging:
 		return problem.Gone.Errorf("deletion %s is being purged", r.ID)
 	case r.State == Purged:
-		return problem.Gone.Errorf("deletion %s was purged at %s", r.ID, r.EndedAt.Format(time.RFC3339))
+		return problem.Gone.Errorf("deletion %s was purged at %s", r.ID, timeparse.Format(r.EndedAt))
 	case r.Pending != "":
-		return problem.Conflict.Errorf("deletion %s is in the middle of its %s step: try again when that has ended", r.ID, r.Pending)
+		return problem.Conflict.Errorf("deletion %s is still being %s: try again when that has ended", r.ID, map[Pending]string{Hiding: "carried out", Restoring: "restored"}[r.Pending])
 	}
 	return r.current(ref)
 }
 
 func (r *Record) current(ref Ref) error {
 	if ref.Revision != 0 && ref.Revision != r.Revision {
-		return problem.Outdated.Errorf("deletion %s is at revision %d, not %d: look at it again", r.ID, r.Revision, ref.Revision)
+		return problem.Outdated.Errorf("deletion %s has changed since you looked at it, so nothing was done: look at it again", r.ID)
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (s *Server) healthRoutes() []web.Route {
 func (s *Server) openMetrics(context.Context) error {
 	s.watchDatabase()
 	s.watchStorage()
-	m := metrics.New(s.ledger, s.config.Version, s.config.Log)
+	m := metrics.New(s.ledger, s.catalog, s.config.Version, s.config.Log)
 	m.WatchRoots(func(ctx context.Context) (roots []metrics.Root, err error) {
 		all, err := s.catalog.Protection(ctx)
 		for _, p := range all {

@@ -106,7 +106,7 @@ CREATE TRIGGER {table}_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table
 		probe:      probeReadOnly("SELECT @@super_read_only OR @@innodb_read_only OR @@transaction_read_only"),
 		ddl: ddl{
 			// Bytes, because every default collation folds case or pads spaces.
-			key: "VARBINARY({n})", text: "LONGTEXT",
+			key: "VARBINARY({n})", text: "LONGTEXT", indexedPart: "(64)",
 			table:     " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin",
 			dropIndex: "DROP INDEX {index} ON {table}",
 			appendOnly: `CREATE TRIGGER {table}_no_update BEFORE UPDATE ON {table} FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = '{table} is append-only';

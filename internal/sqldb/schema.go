@@ -26,6 +26,7 @@ func (s Schema) versionTable() string { return s.Name + "_schema_version" }
 
 // ddl is the part of a dialect that migrations use.
 type ddl struct {
+	indexedPart           string
 	key, text, table      string
 	roomy                 string
 	partialIndexes        bool
@@ -57,6 +58,9 @@ func (d ddl) Sparse(column string) string {
 func (d ddl) DropIndex(table, index string) string {
 	return strings.NewReplacer("{table}", table, "{index}", index).Replace(d.dropIndex)
 }
+
+// Indexed is how an index names a column of type Text. MySQL indexes only the start of one.
+func (d ddl) Indexed(column string) string { return column + d.indexedPart }
 
 // AppendOnly is the statements that make the database refuse UPDATE and DELETE
 // on a table, given the columns of its primary key.

@@ -104,7 +104,7 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 			}
 			id, err := n.drop(0)
 			require.NoError(t, err)
-			for _, path := range []string{"", "?state=DELETED", "?name=t0", "?since=15m", "?namespace=" + n.url[strings.LastIndex(n.url, "/")+1:], "/" + id + "/events"} {
+			for _, path := range []string{"", "?state=DELETED", "?name=t0", "?since=15m", "?deleted_by=anonymous", "?namespace=" + n.url[strings.LastIndex(n.url, "/")+1:], "/" + id + "/events"} {
 				_, err := send(http.MethodGet, front.URL+"/api/v1/deletions"+path, "", http.StatusOK, id)
 				require.NoError(t, err)
 			}
@@ -133,7 +133,7 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 			raw, _, err := connect.Pool(url)
 			require.NoError(t, err)
 			defer raw.Close()
-			require.Regexp(t, planner.slow, explain(t, raw, planner.explain, sqldb.Statement{SQL: "SELECT name FROM entity_deletion WHERE deleted_by = 'x'"}))
+			require.Regexp(t, planner.slow, explain(t, raw, planner.explain, sqldb.Statement{SQL: "SELECT name FROM entity_deletion WHERE request_id = 'x'"}))
 			require.Greater(t, len(wire.seen), 60)
 			for _, s := range wire.seen {
 				verb, _, _ := strings.Cut(s.SQL, " ")

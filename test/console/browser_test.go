@@ -20,6 +20,12 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a `folder` in which to save a picture of each page")
 
+// The widths of the windows in which pages are tried.
+const (
+	desktop = 1180
+	phone   = 375
+)
+
 // A browser is one tab. No page in it may throw, or break its content security policy.
 type browser struct {
 	t   *testing.T
@@ -27,7 +33,7 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) browser {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 150*time.Second)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testserver.Chromium(t)), chromedp.NoSandbox, chromedp.WSURLReadTimeout(2*time.Minute),
@@ -36,7 +42,7 @@ func newBrowser(t *testing.T) browser {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1180, 800))
+	b.do(chromedp.EmulateViewport(desktop, 800))
 	messages, done := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -47,14 +53,25 @@ func newBrowser(t *testing.T) browser {
 		}
 	}()
 	t.Cleanup(func() {
-		if t.Failed() {
-			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")) // only to explain the failure
-			t.Logf("the page:\n%s", text)
-		}
+		b.explainFailure()
 		cancel()
 		<-done
 	})
 	return b
+}
+
+func (b browser) explainFailure() {
+	if b.t.Failed() {
+		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText")) // only to explain the failure
+		b.t.Logf("the page:\n%.3000s", text)
+	}
+}
+
+func (b browser) click(selector string) { b.do(chromedp.Click(chromedp.CSS(selector))) }
+
+// write types into a field.
+func (b browser) write(selector, text string) {
+	b.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(text))
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -104,7 +121,7 @@ func (b browser) sees(selector, text string) {
 
 func (b browser) until(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !eval[bool](b, condition); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(12*time.Second); !eval[bool](b, condition); time.Sleep(50 * time.Millisecond) {
 		require.True(b.t, time.Now().Before(deadline), "waiting for %s", condition)
 	}
 }
@@ -118,13 +135,21 @@ func (b browser) tabTo(selector string) {
 	}
 }
 
+// picture checks that the page fits a phone and a desktop, and saves how it looks in each if that is asked for.
 func (b browser) picture(name string) {
 	b.t.Helper()
-	if *screenshots == "" {
-		return
+	for _, window := range []struct {
+		suffix        string
+		width, height int64
+	}{{"-phone", phone, 1100}, {"", desktop, 800}} {
+		b.do(chromedp.EmulateViewport(window.width, window.height))
+		assert.LessOrEqual(b.t, eval[int](b, "document.documentElement.scrollWidth"), int(window.width), "%s scrolls sideways", name)
+		if *screenshots == "" {
+			continue
+		}
+		b.until(`!document.querySelector("[aria-busy]")`)
+		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		require.NoError(b.t, err)
+		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+window.suffix+".png"), png, 0o600))
 	}
-	b.until(`!document.querySelector("[aria-busy]")`)
-	png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-	require.NoError(b.t, err)
-	require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o600))
 }

@@ -33,7 +33,7 @@ func TestSignInAndRestoreFortyTablesByKeyboard(t *testing.T) {
 	var routes []string
 	for i := range 40 {
 		name := fmt.Sprintf("%s_%d", []string{"orders", "refunds", "invoices", "customers", "shipments"}[i%5], 2018+i/5)
-		etl.CreateTable("sales", name)
+		etl.CreateFilled("sales", name, 1500+i*i*i*37%90_000*(i%5+1))
 		routes = append(routes, servertest.TableRoute("sales", name))
 		etl.Drop(routes[i])
 	}
@@ -171,7 +171,10 @@ func TestMailIsRestoredLikeATable(t *testing.T) {
 
 	b.open(s.URL)
 	b.sees(rows, user)
-	b.follow(rows + " a")
+	b.picture("mail-list")
+	b.open(s.URL + "/console/restore?all=true&replace=on&namespace=" + strings.ToUpper(user))
+	b.sees("h1", "Restore 1 deletion?")
+	b.follow("#ready .what a")
 	b.sees("#standing", "Recoverable")
 	b.picture("mailbox")
 	b.do(chromedp.Click(chromedp.CSS("#restore-as summary")))

@@ -30,6 +30,8 @@ func TestHoldANamespaceAndEndTheHold(t *testing.T) {
 	assert.Zero(t, b.count(`a[href$="/purge"]`))
 	b.follow(`#standing a[href="/console/holds"]`)
 	b.do(chromedp.Click(chromedp.CSS(".hold summary")))
-	b.follow(".hold button")
+	assert.Equal(t, http.StatusBadRequest, b.submit(".hold [name=confirm]", "yes"))
+	assert.Equal(t, ledger.Deleted, s.Deletion(id).State)
+	b.submit(".hold [name=confirm]", "case")
 	s.Await(id, ledger.Purged)
 }

@@ -71,7 +71,7 @@ func TestReconcileTakesWhatABackupHasLost(t *testing.T) {
 		assert.Contains(s, s.program.CLI("check", "--storage"), "No damage")
 
 		s.files.Lose(s, matching(s.under(s.load("missing").at()), ".parquet")[0])
-		assert.Contains(s, s.program.Try("check", "--storage").Stdout, "db.missing: 1 of its files are missing")
+		assert.Contains(s, s.program.Try("check", "--storage").Stdout, "db.missing: its only data file is missing")
 	})
 }
 

@@ -142,6 +142,9 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.CreateTable("sales", "orders")
 	c.Expect(http.StatusPreconditionFailed, http.MethodPost, "/api/v1"+first+"/restore", "", "If-Match", `"1"`)
 	c.call(409, "POST "+first+"/restore", "")
+	assert.Contains(t, c.call(200, "POST /restore-plan", `{"filter": {"namespace": ["sales"]}, "pick": "oldest", "replace": true}`), "replaces")
+	assert.Contains(t, c.call(200, "GET /deletions?namespace=Sales&loose=true&exclude=tmp*", ""), "suggestions")
+	assert.Contains(t, c.call(200, "GET /usage?namespace=sales", ""), "sales")
 	c.call(200, "POST "+first+"/restore", `{"name": "orders", "namespace": ["sales"], "force": true, "replace": true}`)
 
 	second := c.Drop(servertest.TableRoute("sales", "orders"))

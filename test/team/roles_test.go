@@ -49,6 +49,11 @@ var needs = map[web.Role]string{
 		GET /api/v1/changes
 		GET /console/catalog
 		GET /api/v1/holds
+		GET /api/v1/usage
+		POST /api/v1/restore-plan
+		GET /console/
+		GET /console/usage
+		GET /console/restores/{report}
 		GET /api/v1/deletions
 		GET /api/v1/deletions/{id}
 		GET /api/v1/deletions/{id}/events
@@ -118,6 +123,9 @@ var needs = map[web.Role]string{
 		POST /api/v1/mail/sweep
 		POST /api/v1/mail/gc
 		POST /console/holds
+		GET /console/pause
+		POST /console/pause
+		POST /console/resume
 		POST /console/holds/end
 		GET /console/deletions/{id}/purge
 		POST /console/deletions/{id}/purge

@@ -216,7 +216,7 @@ func (c *Catalog) CheckStorage(ctx context.Context) ([]ledger.Finding, error) {
 		}
 		// A commit or a purge may have come between the row and the files.
 		if now, err := findTable(c.db.Read(ctx), t.kind, t.path); err == nil && now.MetadataFile == t.MetadataFile {
-			findings = append(findings, ledger.Finding{Subject: t.path.Dotted(), Problem: fmt.Sprintf("%d of its files are missing or damaged, such as %s", missing.Count, missing.Examples[0])})
+			findings = append(findings, ledger.Finding{Subject: t.path.Dotted(), Problem: fmt.Sprintf("%s, such as %s", missing.Describe(), missing.Examples[0])})
 		} else if err != nil && !errors.Is(err, problem.NotFound) {
 			return nil, err
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
@@ -51,8 +50,10 @@ func (tableData) Describe(r ledger.Record) []ledger.Fact {
 
 // Drop deletes a table or a view, restorably, and returns the deletion's id. It touches
 // no file, unless some still lack their safety copies: told of the drop, Spark may delete them.
+// It reads the metadata file only of a table whose size is not in its row.
 func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, purgeRequested bool) (ledger.ID, error) {
-	var behind string // the table, if its copies are
+	var behind string  // the table, if its copies are
+	var unmeasured row // the table, if only its metadata file tells its size
 	try := func(anyway bool) (ledger.ID, error) {
 		return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
 			t, uncovered, err := findForDrop(tx, kind, p)
@@ -60,9 +61,13 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 				return ledger.Record{}, err
 			}
 			if behind = ""; uncovered && c.files.HasLocalRoot() {
-				if behind = t.id; !anyway {
-					return ledger.Record{}, errBehind
-				}
+				behind = t.id
+			}
+			if _, known := c.knownSize(&t); !anyway && (behind != "" || !known) {
+				unmeasured = t
+				return ledger.Record{}, errBehind
+			} else if !known && t.MetadataFile == unmeasured.MetadataFile {
+				t.size = unmeasured.size
 			}
 			// A view has no data, and the protocol no way to ask for its files to go.
 			return c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})
@@ -70,7 +75,9 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 	}
 	id, err := try(false)
 	if errors.Is(err, errBehind) {
-		c.index.Cover(ctx, behind)
+		if unmeasured.size = c.measure(ctx, &unmeasured); behind != "" {
+			c.index.Cover(ctx, behind)
+		}
 		if id, err = try(true); err == nil && behind != "" { // A commit came in between, and was the last.
 			c.index.Cover(ctx, behind)
 		}
@@ -78,7 +85,7 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 	return id, err
 }
 
-var errBehind = errors.New("the table's safety copies are behind")
+var errBehind = errors.New("the table's safety copies, or its size, are behind")
 
 // findForDrop is findTable, and says whether some of the table's commits have yet to get their safety copies.
 func findForDrop(r sqldb.Reader, kind metadata.Kind, p ledger.Path) (t row, behind bool, err error) {
@@ -121,6 +128,7 @@ func (c *Catalog) dropRow(tx *sqldb.Tx, t *row, how drop) (r ledger.Record, err 
 		return r, err
 	}
 	s.Type, s.EntityID, s.Version, s.ParentID, s.Path = string(t.kind), t.id, t.version, t.namespaceID, t.path
+	s.Size, _ = c.knownSize(t)
 	always := c.ledger.Terms(s.Policy, s.Type, s.Path).Settings[PurgeFiles] == Always
 	s.PurgeData = !how.keepFiles && !t.borrowed() && (how.purgeRequested || always)
 	tx.After(func() { c.documents.Remove(t.id) })
@@ -143,17 +151,7 @@ func (c *Catalog) DropNamespace(ctx context.Context, levels []string) (ledger.ID
 
 func (c *Catalog) dropNamespace(tx *sqldb.Tx, n namespace, s ledger.Subject) (ledger.Record, error) {
 	n.lock(tx, sqldb.Exclusive)
-	var kind, child string
-	_, _, err := sqldb.One(tx, func(*struct{}) []any { return []any{&kind, &child} }, `SELECT
-		(SELECT kind FROM table_meta WHERE namespace_id = ? AND deletion_id IS NULL LIMIT 1),
-		(SELECT namespace_id FROM namespace_meta WHERE parent_id = ? AND deletion_id IS NULL LIMIT 1)`, n.id, n.id)
-	if child != "" {
-		kind = NamespaceType
-	}
-	if err == nil && kind != "" {
-		err = ErrNotEmpty.Errorf("Namespace %s is not empty: it holds a %s", strings.Join(n.levels, "."), kind)
-	}
-	if err != nil {
+	if err := checkEmpty(tx, n); err != nil {
 		return ledger.Record{}, err
 	}
 	s.Type, s.EntityID, s.Version, s.ParentID, s.Path = NamespaceType, n.id, n.version, n.parentID, pathOf(n.levels)

@@ -32,6 +32,11 @@ func (c *Catalog) record(tx *sqldb.Tx, t row, accounts ...history.Account) error
 	if err != nil {
 		return err
 	}
+	for i := range accounts {
+		if accounts[i].ExpiredBytes > 0 && (terms.Settings[SafetyCopies] != On || !storage.Location(accounts[i].MetadataFile).IsLocal()) {
+			accounts[i].ExpiredBytes = 0
+		}
+	}
 	return c.history.Record(tx, t.subject(), history.Terms{
 		Window: max(time.Duration(terms.Retention), t.floor),
 		Tags:   func() ([]string, error) { return tagsOf(tx, t.id) },

@@ -119,8 +119,8 @@ func verifyDropped(ctx context.Context, w *storage.Warehouse, r ledger.Record) e
 	case err != nil:
 		return err
 	case missing.Count > 0:
-		return problem.Conflict.Errorf("%s would not come back whole: %d of its files are missing or damaged and cannot be brought back, such as %s; put them back, or force the restore",
-			r.Dotted(), missing.Count, strings.Join(missing.Examples, ", "))
+		return problem.Conflict.Errorf("%s would not come back whole: %s. Reprieve has no copy of %s. Put back what is missing, or force the restore",
+			r.Dotted(), missing.Describe(), strings.Join(missing.Examples, ", "))
 	case missing.Unchecked > 0:
 		return ledger.ErrUnverified.Errorf("%d of its files could not be looked at: they are encrypted, behind a symlink, or outside the warehouse and every --allow-location",
 			missing.Unchecked)

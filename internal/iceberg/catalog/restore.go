@@ -30,25 +30,30 @@ func (tableTree) Owner(r sqldb.Reader, record ledger.Record) (string, error) {
 }
 
 // lockParent locks the namespace into which req restores r.
-func lockParent(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreRequest) (n namespace, err error) {
+func lockParent(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreRequest) (namespace, error) {
+	n, err := findParent(tx, r, req)
+	if err == nil {
+		n.lock(tx, sqldb.Shared)
+	}
+	return n, err
+}
+
+func findParent(reader sqldb.Reader, r ledger.Record, req ledger.RestoreRequest) (n namespace, err error) {
 	switch {
 	case len(req.Namespace) > 0:
-		if n, err = findNamespace(tx, req.Namespace); errors.Is(err, ErrNoNamespace) {
+		if n, err = findNamespace(reader, req.Namespace); errors.Is(err, ErrNoNamespace) {
 			if !slices.Equal(req.Namespace, r.Namespace) {
 				return n, problem.Conflict.Errorf("there is no namespace %s to restore into: create or restore it first", strings.Join(req.Namespace, "."))
 			}
-			n, err = namespaceByID(tx, string(r.ParentID))
+			n, err = namespaceByID(reader, string(r.ParentID))
 		}
 	case req.Namespace != nil || r.ParentID == "":
 	default:
-		n, err = namespaceByID(tx, string(r.ParentID))
+		n, err = namespaceByID(reader, string(r.ParentID))
 	}
 	if err == nil && n.deletionID != "" {
 		err = problem.Conflict.Errorf("namespace %s is deleted: restore deletion %s first, or restore %s into another namespace",
 			strings.Join(n.levels, "."), n.deletionID, r.Name)
-	}
-	if err == nil {
-		n.lock(tx, sqldb.Shared)
 	}
 	return n, err
 }

@@ -33,6 +33,9 @@ func Compare(before, after *metadata.Document) (Account, error) {
 		return Account{}, err
 	}
 	a := Account{Operation: Commit, removes: d.Expired > 0 || d.Statistics}
+	if d.Expired > 0 {
+		a.ExpiredBytes = after.BytesExpiredSince(before)
+	}
 	var p, effect phrases
 	if len(d.Moves) > 0 && d.Moves[0].Main() {
 		main := d.Moves[0]

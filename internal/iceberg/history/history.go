@@ -68,6 +68,9 @@ type Subject struct {
 
 // An Account says what a change did.
 type Account struct {
+	// ExpiredBytes is the size of the data files that only safety copies need keep, until the window ends.
+	ExpiredBytes int64 `json:"-"`
+
 	Operation Operation `json:"operation"`
 	Summary   string    `json:"summary"`
 	// Destructive says that it took something away.

@@ -58,6 +58,9 @@ func (l *Log) record(tx *sqldb.Tx, s Subject, terms Terms, a Account) error {
 		a.Operation, storable(a.Summary), a.Destructive, a.RowsBefore, a.RowsAfter, sqldb.AsJSON(&s.Namespace), s.Name,
 		sqldb.Null(a.MetadataFile), sqldb.Null(a.DeletionID), sqldb.AsJSON(&a.Prior), sqldb.Null(a.undo), a.removes,
 		sqldb.Null(key), rootHash(levels), lineage(levels))
+	if a.ExpiredBytes > 0 {
+		tx.Exec("UPDATE catalog_change SET expired_bytes = ? WHERE change_id = ?", a.ExpiredBytes, c.ID)
+	}
 	if from := a.Prior.Path; from != nil {
 		levels := home(s.EntityType, *from)
 		tx.Exec("INSERT INTO catalog_move (change_id, entity_id, name, name_key, root_hash, lineage) VALUES (?, ?, ?, ?, ?, ?)",
@@ -75,7 +78,7 @@ var insertChange = "INSERT INTO catalog_change (" + strings.ReplaceAll(changeCol
 // Forget drops what was kept to undo the changes of an entity that has been
 // purged: its schemas, snapshots, properties and SQL. Who did what stays.
 func (l *Log) Forget(tx *sqldb.Tx, entityID string) {
-	tx.Exec("UPDATE catalog_change SET prior_metadata = NULL WHERE entity_id = ? AND prior_metadata IS NOT NULL", entityID)
+	tx.Exec("UPDATE catalog_change SET prior_metadata = NULL, expired_bytes = NULL WHERE entity_id = ? AND prior_metadata IS NOT NULL", entityID)
 }
 
 // storable returns s in a form that every engine stores.

@@ -39,3 +39,12 @@ func translated(next handler) handler {
 		return err
 	}
 }
+
+// notingRefusals shows on a deletion each request that its reserved name refuses.
+func notingRefusals(c *catalog.Catalog, next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		err := next(w, r)
+		c.NoteRefusal(r.Context(), err)
+		return err
+	}
+}

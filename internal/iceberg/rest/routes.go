@@ -32,7 +32,7 @@ func Routes(c *catalog.Catalog) []web.Route {
 	for _, op := range operations(c) {
 		endpoints = append(endpoints, op.method+" /v1/{prefix}"+op.path)
 		if op.role == web.Writer {
-			op.handle = idempotent(op.handle)
+			op.handle = idempotent(notingRefusals(c, op.handle))
 		}
 		routes = append(routes, web.Route{Pattern: op.method + " /v1" + op.path, Role: op.role, Handle: translated(op.handle)})
 	}

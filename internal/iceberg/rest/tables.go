@@ -58,7 +58,7 @@ func (t tables) load(w http.ResponseWriter, r *http.Request) error {
 	}
 	table, err := t.catalog.Load(r.Context(), t.kind, t.path(r))
 	if err != nil {
-		return err
+		return t.catalog.ExplainAbsence(r.Context(), t.kind, t.path(r), err)
 	}
 	return t.reply(w, r, table, snapshots == "refs")
 }

@@ -3,9 +3,13 @@ package tablefiles
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"sync"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/storage"
@@ -25,6 +29,23 @@ type Missing struct {
 	Count     int64    // files that are missing, or damaged so that they cannot be read
 	Examples  []string // a few of them
 	Unchecked int64    // files outside the roots, behind a symlink or encrypted
+	// Lists counts those of the missing files that list others, and Data all the data and delete files that were looked for.
+	Lists, Data int64
+}
+
+// Describe says how much of the table is missing, as in "all 12 of its data files are missing".
+func (m Missing) Describe() string {
+	verb := english.PluralWord(int(min(m.Count, 2)), "is", "are")
+	switch count := humanize.Comma(m.Count); {
+	case m.Lists > 0:
+		return fmt.Sprintf("%s of its files %s missing or damaged, and more may be, since that includes metadata which lists the others", count, verb)
+	case m.Data == 1:
+		return "its only data file is missing"
+	case m.Count >= m.Data:
+		return fmt.Sprintf("all %s of its data files are missing", count)
+	default:
+		return fmt.Sprintf("%s of its %s data files %s missing", count, humanize.Comma(m.Data), verb)
+	}
 }
 
 // Verify looks for the metadata file and for the files of the current snapshot.
@@ -81,7 +102,9 @@ func (v *verifier) verify(ctx context.Context, refs metadata.References) (Missin
 	if err != nil {
 		return Missing{}, err
 	}
-	slices.Sort(v.missing.Examples)
+	if slices.Sort(v.missing.Examples); v.missing.Count > 0 {
+		v.missing.Data = int64(len(v.checked))
+	}
 	return v.missing, nil
 }
 
@@ -168,7 +191,9 @@ func (v *verifier) lack(f file, cause error) error {
 		v.missing.Unchecked++
 		return nil
 	}
-	v.missing.Count++
+	if v.missing.Count++; f.kind > deleteFile {
+		v.missing.Lists++
+	}
 	if errors.Is(cause, errDamaged) {
 		f.name += " (damaged)"
 	}

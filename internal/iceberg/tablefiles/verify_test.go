@@ -31,7 +31,8 @@ func TestVerifyNamesWhatIsMissing(t *testing.T) {
 
 			lost := []location{table.Of("delete files")[0], table.Of("data files")[files-1]}
 			s.Lose(t, lost...)
-			assert.Equal(t, tablefiles.Missing{Count: 2, Examples: []string{string(lost[0]), string(lost[1])}, Unchecked: 1}, look(t, s, table))
+			assert.Equal(t, tablefiles.Missing{Count: 2, Examples: []string{string(lost[0]), string(lost[1])}, Unchecked: 1, Data: look(t, s, table).Data}, look(t, s, table))
+			assert.Regexp(t, `^2 of its \d+ data files are missing$`, look(t, s, table).Describe())
 
 			s.Lose(t, table.Of("data files")...)
 			assert.EqualValues(t, files+1, look(t, s, table).Count)
@@ -40,7 +41,7 @@ func TestVerifyNamesWhatIsMissing(t *testing.T) {
 			assert.Equal(t, []string{string(list) + " (damaged)"}, look(t, s, table).Examples)
 
 			s.Lose(t, table.MetadataFile)
-			assert.Equal(t, tablefiles.Missing{Count: 1, Examples: []string{string(table.MetadataFile)}}, look(t, s, table))
+			assert.Equal(t, tablefiles.Missing{Count: 1, Lists: 1, Examples: []string{string(table.MetadataFile)}}, look(t, s, table))
 		}
 	})
 }

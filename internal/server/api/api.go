@@ -34,6 +34,8 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "POST /api/v1/deletions/{id}/unhold", Role: web.Admin, Handle: change(a, http.StatusOK, reasoned(l.Unhold))},
 		{Pattern: "POST /api/v1/deletions/{id}/extend", Role: web.Admin, Handle: change(a, http.StatusOK, l.Extend)},
 		{Pattern: "POST /api/v1/deletions/{id}/retry", Role: web.Admin, Handle: change(a, http.StatusOK, bare(l.Retry))},
+		{Pattern: "POST /api/v1/restore-plan", Role: web.Reader, Handle: a.planRestores},
+		{Pattern: "GET /api/v1/usage", Role: web.Reader, Handle: a.usage},
 		{Pattern: "GET /api/v1/events", Role: web.Reader, Handle: a.audit},
 
 		{Pattern: "GET /api/v1/holds", Role: web.Reader, Handle: noInput(a.holds)},

@@ -16,6 +16,8 @@ import (
 type Deletions struct {
 	Deletions     []ledger.Record `json:"deletions"`
 	NextPageToken ledger.Optional `json:"next_page_token"`
+	// Suggestions are set only where a loose search has found nothing.
+	Suggestions []ledger.Suggestion `json:"suggestions,omitempty"`
 }
 
 // A Deletion is a record, with what it holds.
@@ -48,29 +50,6 @@ type Events struct {
 // A Reason is the body of a change that needs no other.
 type Reason struct {
 	Reason string `json:"reason,omitempty"`
-}
-
-func (a *api) list(w http.ResponseWriter, r *http.Request) error {
-	q := readQuery(r)
-	f := ledger.Filter{
-		States:      oneOf(q, "state", ledger.States),
-		EntityTypes: a.entityTypes(r.Context(), q),
-		Namespace:   strings.ReplaceAll(q.text("namespace"), levelSeparator, "."),
-		Name:        q.text("name"), Search: q.text("search"), DeletedBy: q.text("deleted_by"),
-		Typed: true, Page: q.page(),
-	}
-	f.Since, f.Until = q.period(a.ledger.Now())
-	if err := q.done(); err != nil {
-		return err
-	}
-	records, next, err := a.ledger.List(r.Context(), f)
-	if err != nil {
-		return err
-	}
-	for i := range records {
-		a.ledger.Summarize(&records[i])
-	}
-	return web.Reply(w, http.StatusOK, Deletions{records, ledger.Optional(next)})
 }
 
 func (a *api) audit(w http.ResponseWriter, r *http.Request) error {

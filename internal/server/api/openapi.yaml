@@ -32,7 +32,9 @@ paths:
         - $ref: "#/components/parameters/EntityTypes"
         - {name: namespace, in: query, schema: {type: string}, description: "With dots. Picks the namespace and all that is nested in it. For mail, the user."}
         - {name: name, in: query, schema: {type: string}}
-        - {name: search, in: query, schema: {type: string}, description: "Part of the dotted name or, for mail that can be restored, of a subject or a sender, in any case."}
+        - {name: search, in: query, schema: {type: string}, description: "Words, in any case and order, with * for any text. Each is part of the dotted name, of the name that it was restored under or of a restorable mail's subject or sender, or is the first 8 or more characters of the id."}
+        - {name: exclude, in: query, schema: {type: array, items: {type: string}}, description: "Patterns of names or full names to leave out, in any case."}
+        - {name: loose, in: query, schema: {type: boolean}, description: "If no deletion has the very name, read it as a full name, a pattern or a restored name. If nothing is found, suggest other letter cases."}
         - {name: deleted_by, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/Since"
         - $ref: "#/components/parameters/Until"
@@ -161,6 +163,28 @@ paths:
       x-role: admin
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/restore-plan:
+    post:
+      operationId: planRestores
+      summary: Say what a restore of several deletions would do, and change nothing
+      description: To carry a plan out, send each planned step's request to restoreDeletion, once the step that it comes after has succeeded.
+      tags: [deletions]
+      x-role: reader
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PlanRequest"}}}}
+      responses:
+        "200": {description: The steps in order, content: {application/json: {schema: {$ref: "#/components/schemas/RestorePlan"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/usage:
+    get:
+      operationId: getUsage
+      summary: Show the storage that deletions, kept files and safety copies hold
+      tags: [deletions]
+      x-role: reader
+      parameters:
+        - {name: namespace, in: query, schema: {type: string}, description: With dots. Picks the namespace and all that is nested in it.}
+      responses:
+        "200": {description: The bytes, content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/events:
     get:
@@ -604,7 +628,7 @@ components:
     Table: {name: table, in: path, required: true, schema: {type: string}}
     EntityTypes: {name: entity_type, in: query, schema: {type: array, items: {type: string, example: table}}}
     Since: {name: since, in: query, schema: {type: string, example: 15m}, description: "A time, in UTC unless it has a zone, or a duration before now. Included."}
-    Until: {name: until, in: query, schema: {type: string, example: "2126-03-01T14:30:00Z"}, description: "As since. A date alone is the start of that day."}
+    Until: {name: until, in: query, schema: {type: string, example: "2126-03-01T14:30:00Z"}, description: "As since. A day alone is its start, or its end if since is the same day."}
     PageSize: {name: page_size, in: query, schema: {type: integer, minimum: 1, default: 100}, description: "A page holds at most 1,000."}
     PageToken: {name: page_token, in: query, schema: {type: string}, description: The last page's next_page_token.}
 
@@ -662,6 +686,12 @@ components:
         parent_id: {$ref: "#/components/schemas/OptionalText"}
         namespace: {$ref: "#/components/schemas/Texts"}
         name: {type: string}
+        rows: {type: integer, format: int64, description: "A table's rows when it was dropped, if its writer counted them."}
+        bytes: {type: integer, format: int64, description: "The size of its data and delete files then, if its writer counted it."}
+        refused_creates:
+          type: object
+          description: The creates and renames that its reserved name has refused.
+          properties: {count: {$ref: "#/components/schemas/Count"}, last_at: {$ref: "#/components/schemas/Time"}, last_by: {type: string}}
         summary:
           type: object
           description: What a person knows deleted mail by. Lists and getDeletion give it while the deletion is active.
@@ -749,6 +779,72 @@ components:
       properties:
         deletions: {type: array, items: {$ref: "#/components/schemas/Deletion"}}
         next_page_token: {$ref: "#/components/schemas/OptionalText"}
+        suggestions:
+          type: array
+          items: {type: object, properties: {filter: {type: string, enum: [name, namespace, deleted_by]}, value: {type: string}}}
+    PlanRequest:
+      type: object
+      description: It has either deletion_ids or filter, and picks at most 100,000 deletions.
+      properties:
+        deletion_ids: {$ref: "#/components/schemas/Texts"}
+        filter: {type: object, additionalProperties: {$ref: "#/components/schemas/Texts"}, description: "The parameters of listDeletions, without loose and those of pages."}
+        pick: {type: string, enum: [newest, oldest]}
+        into: {type: string, description: "A namespace, with dots, or a mail user."}
+        as: {type: string, description: For one deletion.}
+        only: {type: string, description: For one deletion.}
+        force: {type: boolean}
+        replace: {type: boolean}
+        skip_data_check: {type: boolean, description: Do not look for missing files or mail. Each restore still does.}
+    RestorePlan:
+      type: object
+      required: [steps]
+      properties:
+        steps:
+          type: array
+          items:
+            type: object
+            required: [deletion, outcome]
+            properties:
+              deletion: {$ref: "#/components/schemas/Deletion"}
+              outcome: {type: string, enum: [planned, unchanged, skipped, failed], description: Here failed means that it would fail.}
+              note: {type: string}
+              ambiguous: {type: boolean, description: It is skipped as one of several deletions of its name.}
+              name_taken: {type: boolean}
+              incomplete: {type: boolean, description: Some of its data is missing.}
+              after: {type: string, description: The deletion to restore first.}
+              request: {$ref: "#/components/schemas/RestoreRequest"}
+              replaces:
+                type: object
+                description: What is live under the name, and would be dropped.
+                properties:
+                  entity_type: {type: string}
+                  entity_id: {type: string}
+                  namespace: {$ref: "#/components/schemas/Texts"}
+                  name: {type: string}
+                  rows: {$ref: "#/components/schemas/Count"}
+                  bytes: {$ref: "#/components/schemas/Count"}
+    Amounts:
+      type: object
+      description: Dropped tables, those of them whose size is not known, and bytes by what holds them.
+      required: [deletions, unmeasured, deletion_bytes, kept_bytes, safety_copy_bytes]
+      properties:
+        namespace: {$ref: "#/components/schemas/Texts"}
+        day: {type: string, format: date, description: In UTC.}
+        deletions: {$ref: "#/components/schemas/Count"}
+        unmeasured: {$ref: "#/components/schemas/Count"}
+        deletion_bytes: {$ref: "#/components/schemas/Count"}
+        kept_bytes: {$ref: "#/components/schemas/Count"}
+        safety_copy_bytes: {$ref: "#/components/schemas/Count"}
+    Usage:
+      type: object
+      description: What is held is freed on no day while holds last, and what is indefinite only if an admin orders it.
+      required: [total, namespaces, days, held, indefinite]
+      properties:
+        total: {$ref: "#/components/schemas/Amounts"}
+        namespaces: {type: array, items: {$ref: "#/components/schemas/Amounts"}}
+        days: {type: array, items: {$ref: "#/components/schemas/Amounts"}}
+        held: {$ref: "#/components/schemas/Amounts"}
+        indefinite: {$ref: "#/components/schemas/Amounts"}
     Operation: {type: string, enum: [create, register, commit, replace, properties, rename, drop, restore, rewind, owner, tags]}
     RowCount: {type: integer, format: int64, nullable: true, description: "As the table's writer counted them. Null if it did not, and for all but tables."}
     Change:

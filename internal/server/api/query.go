@@ -84,26 +84,15 @@ func oneOf[T ~string](q *query, name string, known []T) (chosen []T) {
 	return chosen
 }
 
-// period reads since and until.
+// period reads since and until, in UTC unless they have a zone.
 func (q *query) period(now time.Time) (since, until time.Time) {
-	since, until = q.time("since", now), q.time("until", now)
-	if !until.IsZero() && since.After(until) {
-		q.fail("since (%s) is later than until (%s), so nothing can match", since.Format(time.RFC3339), until.Format(time.RFC3339))
+	since, until, err := timeparse.ParsePeriod(q.text("since"), q.text("until"), now)
+	if err != nil {
+		q.fail("%w", err)
+	} else if !until.IsZero() && since.After(until) {
+		q.fail("since (%s) is later than until (%s), so nothing can match", timeparse.Format(since), timeparse.Format(until))
 	}
 	return since, until
-}
-
-// time reads a time, in UTC unless it has a zone, or a duration before now.
-func (q *query) time(name string, now time.Time) time.Time {
-	text := q.text(name)
-	if text == "" {
-		return time.Time{}
-	}
-	t, err := timeparse.ParsePast(text, now)
-	if err != nil {
-		q.fail("%s: %w", name, err)
-	}
-	return t
 }
 
 func (q *query) flag(name string) *bool {

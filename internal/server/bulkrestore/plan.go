@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // An Outcome is what has become of a step.
@@ -24,7 +24,8 @@ const (
 	Restored  Outcome = "restored"  // it is back
 	Unchanged Outcome = "unchanged" // it is rightly left alone
 	Skipped   Outcome = "skipped"   // it was not tried, and a person has to decide
-	Failed    Outcome = "failed"    // it was tried, and is not back
+	Failed    Outcome = "failed"    // it is not back or, in a plan, would not be
+	Later     Outcome = "later"     // it is past the limit of one plan
 )
 
 // A Step is one deletion in a recovery.
@@ -35,9 +36,15 @@ type Step struct {
 	Note string `json:"note,omitempty"`
 	// Ambiguous says that it was skipped as one of several generations of its name.
 	Ambiguous bool `json:"ambiguous,omitempty"`
-
-	// parent is the deletion that must be restored first, if it is in the plan.
-	parent ledger.ID
+	// NameTaken says that its name is another's, and Incomplete that some of its data is missing.
+	NameTaken  bool `json:"name_taken,omitempty"`
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Replaces is what the restore drops to get its name.
+	Replaces *catalog.Occupant `json:"replaces,omitempty"`
+	// Request is what to ask of the restore.
+	Request ledger.RestoreRequest `json:"request,omitzero"`
+	// After is the deletion that must be restored first, if it is in the plan.
+	After ledger.ID `json:"after,omitempty"`
 }
 
 // A Pick chooses between the generations of a name. The zero value refuses to.
@@ -58,7 +65,7 @@ type Options struct {
 	// Moved says that all go into one live namespace, so deleted namespaces stay as they are.
 	Moved bool
 	// Others are deletions that were not chosen. A namespace among them joins the
-	// plan if it holds a chosen one, and another generation of a name is noted.
+	// plan if it holds a chosen one, another generation of a name is noted, and a restored one may have won a name.
 	Others []ledger.Record
 }
 
@@ -67,6 +74,9 @@ func Plan(chosen []ledger.Record, o Options) []Step {
 	p := planner{Options: o, byID: map[ledger.ID]*Step{}, namespaces: map[string]*Step{}, latest: map[string]ledger.Record{}}
 	for _, r := range chosen {
 		p.add(r)
+	}
+	for _, r := range o.Others {
+		p.noteRestore(r)
 	}
 	if !o.Moved {
 		p.addParents()
@@ -96,7 +106,7 @@ type planner struct {
 	byID  map[ledger.ID]*Step
 	// namespaces holds the steps of namespaces that are still deleted, by entity id.
 	namespaces map[string]*Step
-	// latest holds the last of the chosen deletions to have been restored to each name.
+	// latest holds the last deletion to have been restored to each name.
 	latest map[string]ledger.Record
 }
 
@@ -109,9 +119,7 @@ func (p *planner) add(r ledger.Record) *Step {
 	switch {
 	case r.State == ledger.Restored:
 		s.Outcome, s.Note = Unchanged, "already restored"
-		if done := r.Restoration; done != nil && r.EndedAt.After(p.latest[p.key(r.EntityType, done.Path)].EndedAt) {
-			p.latest[p.key(r.EntityType, done.Path)] = r
-		}
+		p.noteRestore(r)
 		return s
 	case r.State != ledger.Deleted:
 		s.Outcome, s.Note = Skipped, "too late: it is "+strings.ToLower(string(r.State))
@@ -130,6 +138,12 @@ func (p *planner) add(r ledger.Record) *Step {
 		p.namespaces[r.EntityID] = s
 	}
 	return s
+}
+
+func (p *planner) noteRestore(r ledger.Record) {
+	if done := r.Restoration; done != nil && r.EndedAt.After(p.latest[p.key(r.EntityType, done.Path)].EndedAt) {
+		p.latest[p.key(r.EntityType, done.Path)] = r
+	}
 }
 
 func (p *planner) addParents() {
@@ -193,8 +207,8 @@ func (p *planner) decide(steps []*Step) {
 		}
 		r := &s.Deletion
 		if parent := p.namespaces[string(r.ParentID)]; parent != nil {
-			if s.parent = parent.Deletion.ID; parent.Outcome != Planned {
-				s.Outcome, s.Note = parent.Outcome, orphaned(s.parent)
+			if s.After = parent.Deletion.ID; parent.Outcome != Planned {
+				s.Outcome, s.Note = parent.Outcome, orphaned(s.After)
 				continue
 			}
 		}
@@ -248,7 +262,8 @@ func (p *planner) noteOthers() {
 			continue
 		}
 		r := slices.MaxFunc(all, func(a, b ledger.Record) int { return cmp.Compare(a.ID, b.ID) })
-		s.note(fmt.Sprintf("other generations, which were not chosen: %d, the last being %s of %s", len(all), r.ID, r.DeletedAt.Format(time.RFC3339)))
+		s.note(fmt.Sprintf("this name has %s that you did not choose, the latest being %s of %s",
+			ledger.Counted(len(all), "other deletion"), r.ID, timeparse.Format(r.DeletedAt)))
 	}
 }
 

@@ -72,7 +72,7 @@ func TestPlan(t *testing.T) {
 			bulkrestore.Options{Others: records{deleted(2, "namespace", "s.eu", 3), deleted(3, "namespace", "s", 0), deleted(4, "namespace", "other", 0)}},
 			"3 planned, 2 planned, 1 planned", "added because it holds s.eu.a"},
 		{"a generation outside the filter is noted", records{deleted(5, "table", "s.a", 9)}, bulkrestore.Options{Others: records{twice[0], twice[0], deleted(5, "table", "s.a", 9)}},
-			"5 planned", "not chosen: 1, the last being 001"},
+			"5 planned", "1 other deletion that you did not choose, the latest being 001 of 1970-01-01 00:00:01 UTC"},
 		{"a filter ends no hold", records{held, deleted(1, "table", "sales.a", 9)}, bulkrestore.Options{Filtered: true}, "9 skipped, 1 skipped", "under a hold"},
 		{"an id does", records{held}, bulkrestore.Options{}, "9 planned", "ends its hold"},
 		{"too late", records{purged}, bulkrestore.Options{}, "2 skipped", "it is purged"},
@@ -98,7 +98,8 @@ func TestAFailureStopsOnlyWhatIsInsideIt(t *testing.T) {
 		deleted(4, "table", "good.bad", 6), deleted(5, "table", "good.a", 6), deleted(6, "namespace", "good", 0),
 	}, bulkrestore.Options{})
 	var tried sync.Map
-	bulkrestore.Run(t.Context(), steps, func(_ context.Context, r ledger.Record) (ledger.Record, error) {
+	bulkrestore.Run(t.Context(), steps, func(_ context.Context, s bulkrestore.Step) (ledger.Record, error) {
+		r := s.Deletion
 		tried.Store(r.EntityID, true)
 		if _, ready := tried.Load(string(r.ParentID)); !ready && r.ParentID != "0" {
 			t.Errorf("%s came before its parent", r.Dotted())
@@ -116,7 +117,8 @@ func TestAnInterruptedRunSaysWhatItDidNotTry(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	steps := bulkrestore.Plan([]ledger.Record{deleted(1, "table", "s.a", 2), deleted(2, "namespace", "s", 0)}, bulkrestore.Options{})
-	bulkrestore.Run(ctx, steps, func(_ context.Context, r ledger.Record) (ledger.Record, error) {
+	bulkrestore.Run(ctx, steps, func(_ context.Context, s bulkrestore.Step) (ledger.Record, error) {
+		r := s.Deletion
 		interrupt()
 		return restoredAt(9, r), nil
 	})

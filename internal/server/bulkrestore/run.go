@@ -16,15 +16,15 @@ const parallel = 8
 // Run tries each planned step, and writes its outcome there. Each restore stands
 // alone: a failure stops only what is inside the namespace that failed. Several
 // goroutines call restore at once.
-func Run(ctx context.Context, steps []Step, restore func(context.Context, ledger.Record) (ledger.Record, error)) {
+func Run(ctx context.Context, steps []Step, restore func(context.Context, Step) (ledger.Record, error)) {
 	var tables errgroup.Group
 	tables.SetLimit(parallel)
 	back := map[ledger.ID]bool{"": true}
 	for i := range steps {
 		switch s := &steps[i]; {
 		case s.Outcome != Planned:
-		case !back[s.parent]:
-			s.Outcome, s.Note = Skipped, orphaned(s.parent)
+		case !back[s.After]:
+			s.Outcome, s.Note = Skipped, orphaned(s.After)
 		case rank(&s.Deletion) == leaf && slices.Contains(catalog.EntityTypes, s.Deletion.EntityType):
 			tables.Go(func() error { s.try(ctx, restore); return nil })
 		default:
@@ -35,18 +35,28 @@ func Run(ctx context.Context, steps []Step, restore func(context.Context, ledger
 	_ = tables.Wait() // each step holds its own error
 }
 
-func (s *Step) try(ctx context.Context, restore func(context.Context, ledger.Record) (ledger.Record, error)) {
+func (s *Step) try(ctx context.Context, restore func(context.Context, Step) (ledger.Record, error)) {
 	if ctx.Err() != nil {
 		s.Outcome, s.Note = Skipped, "interrupted before its turn"
 		return
 	}
-	r, err := restore(ctx, s.Deletion)
+	r, err := restore(ctx, *s)
 	if err != nil {
 		s.Outcome, s.Note = Failed, err.Error()
 		return
 	}
-	s.Deletion, s.Outcome = r, Restored
+	// What the plan foretold gives way to what happened.
+	s.Deletion, s.Outcome, s.Note = r, Restored, ""
 	if done := r.Restoration; done != nil {
+		if done.Forced && s.Incomplete {
+			s.note("it was forced, and data is missing")
+		}
+		if done.Recovered > 0 {
+			s.note("brought back " + ledger.Counted(done.Recovered, "file") + " that a client had deleted")
+		}
+		if done.EndedHold != "" {
+			s.note("that ended its hold (" + done.EndedHold + ")")
+		}
 		if done.Replaced != "" {
 			s.note("what had the name is now deletion " + string(done.Replaced))
 		}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/bulkrestore"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
@@ -37,10 +39,7 @@ func (c *console) actions() []action {
 		{"extend", entry.Retained, c.extend},
 		{"hold", func(e entry) bool { return e.Retained() && !e.Held() },
 			func(ctx context.Context, o order) (ledger.Record, error) { return l.Hold(ctx, o.ref, o.text("reason")) }},
-		{"unhold", func(e entry) bool { return e.Retained() && e.Held() },
-			func(ctx context.Context, o order) (ledger.Record, error) {
-				return l.Unhold(ctx, o.ref, o.text("reason"))
-			}},
+		{"unhold", func(e entry) bool { return e.Retained() && e.Held() }, c.unhold},
 		{"release", func(e entry) bool { return e.Retained() && e.ActiveNameKey != "" },
 			func(ctx context.Context, o order) (ledger.Record, error) { return l.Release(ctx, o.ref) }},
 		{"retry", entry.Failed,
@@ -87,18 +86,33 @@ func (c *console) perform(a action) deletionHandler {
 	}
 }
 
-func (c *console) restore(ctx context.Context, o order) (_ ledger.Record, err error) {
-	req := ledger.RestoreRequest{Name: o.text("name"), Only: o.text("only"), Force: o.form.Has("force"), Replace: o.form.Has("replace")}
-	switch into := o.text("namespace"); {
-	case into == "":
-	case o.InCatalog():
-		if req.Namespace, err = ledger.ParseLevels(into); err != nil {
-			return ledger.Record{}, err
-		}
-	default:
-		req.Namespace = []string{into}
+func (c *console) restore(ctx context.Context, o order) (ledger.Record, error) {
+	how := bulkrestore.How{As: o.text("name"), Into: o.text("namespace"), Only: o.text("only"), Force: o.form.Has("force"), Replace: o.form.Has("replace")}
+	req, err := how.Request(o.Record)
+	if err != nil {
+		return ledger.Record{}, err
 	}
-	return c.Ledger.Restore(ctx, o.ref, req)
+	done, err := c.Ledger.Restore(ctx, o.ref, req)
+	if err != nil || done.State != ledger.Restored {
+		return done, err
+	}
+	// To repeat a restore succeeds, so only the audit trail tells whose it was.
+	events, err := c.Ledger.Events(ctx, o.ID)
+	mine := func(e ledger.Event) bool { return string(e.RequestID) == ledger.CallerOf(ctx).RequestID }
+	if err != nil || slices.ContainsFunc(events, mine) {
+		return done, err
+	}
+	actor := events[len(events)-1].Actor
+	for _, e := range events {
+		if e.Type == ledger.EventRestoreStarted || e.Type == ledger.EventRestored && e.Actor != ledger.System {
+			actor = e.Actor
+		}
+	}
+	unused := ""
+	if how.As+how.Into != "" {
+		unused = ", and the name that you typed was not used"
+	}
+	return done, problem.Conflict.Errorf("this had already been restored by %s, as %s. Your request changed nothing%s", actor, c.entry(done).RestoredAs(), unused)
 }
 
 func (c *console) extend(ctx context.Context, o order) (ledger.Record, error) {

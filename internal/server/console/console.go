@@ -43,14 +43,16 @@ func Routes(config Config) []web.Route {
 		{Pattern: "GET " + one + "/plan", Role: c.role(apiShow + "/plan"), Handle: c.about(c.plan)},
 		{Pattern: "GET " + one + "/recoverability", Role: c.role(apiShow + "/recoverability"), Handle: c.about(c.verify)},
 		{Pattern: "GET " + one + "/purge", Role: c.role(apiChange + "purge"), Handle: c.about(c.confirmPurge)},
+		{Pattern: "GET /console/", Role: c.role(apiList), Handle: c.stray},
+		{Pattern: "GET /console/usage", Role: c.role("GET /api/v1/usage"), Handle: c.usage},
+		{Pattern: "GET /console/restores/{report}", Role: c.role(apiList), Handle: c.report},
 		{Pattern: "GET /console/restore", Role: c.role(apiChange + "restore"), Handle: c.review},
 		{Pattern: "POST /console/restore", Role: c.role(apiChange + "restore"), Handle: c.restoreMany},
 		{Pattern: "POST /console/sign-in", Role: web.Anyone, Handle: c.signIn},
 		{Pattern: "POST /console/sign-out", Role: web.Anyone, Handle: c.signOut},
 		{Pattern: "GET /console/assets/{name}", Role: web.Anyone, Handle: serveAsset},
 	}
-	routes = append(routes, c.holdRoutes()...)
-	routes = append(routes, c.providerRoutes()...)
+	routes = slices.Concat(routes, c.holdRoutes(), c.pauseRoutes(), c.providerRoutes())
 	for _, a := range c.actions() {
 		routes = append(routes, web.Route{Pattern: "POST " + one + "/" + a.name, Role: c.role(apiChange + a.name), Handle: c.about(c.perform(a))})
 	}

@@ -48,7 +48,7 @@ type refusal struct {
 type deletionView struct {
 	entry
 	Refusal  refusal
-	Pause    *ledger.Pause
+	Pause    *pauseBanner
 	Notices  []problem.Notice
 	Facts    []ledger.Fact
 	Contents *catalog.Contents
@@ -56,6 +56,9 @@ type deletionView struct {
 	HasFiles bool
 	// Purging lists the deletions inside a held one for which the hold came too late.
 	Purging []ledger.Record
+	relatives
+	// Overdue counts the deletions that the end of its hold may let be purged.
+	Overdue int64
 	// May has the actions that are open to the caller now, and NoRestore why a restore is not.
 	May       map[string]bool
 	NoRestore string
@@ -63,7 +66,7 @@ type deletionView struct {
 
 // Edition changes whenever more of the page does than its clock and its progress.
 func (v deletionView) Edition() string {
-	return fmt.Sprint(v.Revision, v.Pause != nil, len(v.Notices), v.Due(), v.Covered())
+	return fmt.Sprint(v.Revision, v.Pause != nil, len(v.Notices), v.Due(), v.Covered(), v.Overdue, v.InsideCount)
 }
 
 // PollSeconds says how often the page asks for news.
@@ -84,7 +87,7 @@ func (c *console) show(w http.ResponseWriter, r *http.Request, e entry) error {
 func (c *console) showRefusal(w http.ResponseWriter, r *http.Request, e entry, refused refusal) (err error) {
 	ctx := r.Context()
 	v := deletionView{entry: e, Refusal: refused, Facts: c.Ledger.Describe(e.Record), HasFiles: catalog.HasFiles(e.EntityType), May: map[string]bool{}}
-	if v.Pause, err = c.Ledger.Paused(ctx); err != nil {
+	if v.Pause, err = c.paused(ctx); err != nil {
 		return err
 	}
 	v.Notices = c.Ledger.Problems(ctx)
@@ -100,10 +103,21 @@ func (c *console) showRefusal(w http.ResponseWriter, r *http.Request, e entry, r
 			return err
 		}
 	}
+	if v.relatives, err = c.relatives(ctx, e); err != nil {
+		return err
+	}
+	if e.Held() {
+		if v.Overdue, err = c.overdueUnder(ctx, e); err != nil {
+			return err
+		}
+	}
 	for _, a := range c.actions() {
 		if a.applies(e) && c.may(ctx, a.name) {
 			v.May[a.name] = true
 		}
+	}
+	if v.Pause != nil {
+		delete(v.May, "purge")
 	}
 	if v.May["restore"] {
 		if err := c.Ledger.MayRestore(ctx, e.Record); err != nil {

@@ -72,6 +72,9 @@ func (e entry) Failed() bool { return e.State.Active() && e.CleanupStatus == led
 // Due reports whether a purge may start at any moment.
 func (e entry) Due() bool { return e.Retained() && !e.Covered() && !e.now.Before(e.RetentionExpiresAt) }
 
+// Lapsed reports whether the deadline has passed, whether or not a hold keeps the deletion.
+func (e entry) Lapsed() bool { return !e.now.Before(e.RetentionExpiresAt) }
+
 // A badge is a state in a word or two. Its tone is a class of the style sheet.
 type badge struct{ Text, Tone string }
 

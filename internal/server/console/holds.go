@@ -35,7 +35,14 @@ type holdsView struct {
 	MayChange      bool
 }
 
-type heldNamespace struct{ ledger.Hold }
+type heldNamespace struct {
+	ledger.Hold
+	// Overdue counts the deletions that the end of the hold may let be purged.
+	Overdue int64
+}
+
+// Label returns what an admin types to confirm.
+func (h heldNamespace) Label() string { return plain(h.Typed()) }
 
 // Typed returns the name as the forms take it.
 func (h heldNamespace) Typed() string {
@@ -52,7 +59,11 @@ func (c *console) showHolds(w http.ResponseWriter, r *http.Request, v holdsView)
 	}
 	for _, h := range holds {
 		if h.ID != "" {
-			v.Namespaces = append(v.Namespaces, heldNamespace{h})
+			held := heldNamespace{Hold: h}
+			if held.Overdue, err = c.overdue(r.Context(), ledger.Filter{Namespace: held.Typed(), Typed: true}); err != nil {
+				return err
+			}
+			v.Namespaces = append(v.Namespaces, held)
 		}
 	}
 	v.MayChange = web.PrincipalOf(r.Context()).Role.Includes(c.role(apiHold))
@@ -68,7 +79,15 @@ func (c *console) changeHold(action string) func(http.ResponseWriter, *http.Requ
 		if err := readForm(w, r); err != nil {
 			return err
 		}
-		done, err := change(r.Context(), r.PostForm.Get("namespace"), r.PostForm.Get("reason"))
+		namespace := r.PostForm.Get("namespace")
+		if action == "unhold" {
+			if n, err := c.overdue(r.Context(), ledger.Filter{Namespace: namespace, Typed: true}); err != nil {
+				return err
+			} else if err := confirmUnhold(r.PostForm, plain(namespace), n); err != nil {
+				return c.showHolds(w, r, holdsView{Refusal: refusal{action, err.Error(), r.PostForm, http.StatusBadRequest}})
+			}
+		}
+		done, err := change(r.Context(), namespace, r.PostForm.Get("reason"))
 		v := holdsView{AlreadyPurging: done.AlreadyPurging}
 		switch {
 		case err != nil:

@@ -5,30 +5,48 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/api"
+	"github.com/reprieve-project/reprieve/internal/server/web"
+)
+
+const (
+	// A page has so many lines, and reads at most maxFolded deletions to fill them.
+	linesOnPage = 100
+	maxFolded   = 5000
+	// maxCounted bounds the count of a tab that grows for ever.
+	maxCounted = 10_000
 )
 
 type listView struct {
 	Search search
-	// Problem is what is wrong with the search.
-	Problem string
-	Pause   *ledger.Pause
-	Notices []problem.Notice
-	Roots   []catalog.Protection
-	Charts  charts
-	Types   []string
-	Tab     tab
-	Tabs    []countedTab
-	Rows    []row
-	Next    string
-	// Selectable says that some row is, and Matches how many deletions the tab has on all its pages.
+	// Problem is what is wrong with the search, and Ignored the parameters that are no part of one.
+	Problem     string
+	Ignored     []string
+	Suggestions []ledger.Suggestion
+	Pause       *pauseBanner
+	MayPause    bool
+	Notices     []problem.Notice
+	Roots       []catalog.Protection
+	Charts      charts
+	Types       []string
+	Tab         tab
+	Tabs        []countedTab
+	Rows        []row
+	Next        string
+	// Selectable says that some row is.
 	Selectable bool
-	Matches    int64
+	// The page has the deletions from First to Last, of Matches. Uncounted says that there are more than that.
+	First, Last, Matches int64
+	Uncounted            bool
 }
+
+// TooMany reports whether the search finds more than the console restores.
+func (v listView) TooMany() bool { return v.Matches > maxReviewed }
 
 type countedTab struct {
 	tab
@@ -38,6 +56,9 @@ type countedTab struct {
 type row struct {
 	entry
 	Selectable bool
+	// Run is set where the line stands for several deletions, and Unfolded is then the address of their list.
+	Run      *ledger.Run
+	Unfolded string
 }
 
 func (c *console) list(w http.ResponseWriter, r *http.Request) (err error) {
@@ -50,7 +71,7 @@ func (c *console) list(w http.ResponseWriter, r *http.Request) (err error) {
 		}
 	}
 	v.Types = slices.DeleteFunc(c.Ledger.Types(), func(t string) bool { return !api.Visible(ctx, t) })
-	if v.Pause, err = c.Ledger.Paused(ctx); err != nil {
+	if v.Pause, err = c.paused(ctx); err != nil {
 		return err
 	}
 	v.Notices = c.Ledger.Problems(ctx)
@@ -60,6 +81,8 @@ func (c *console) list(w http.ResponseWriter, r *http.Request) (err error) {
 	if v.Charts, err = c.charts(ctx, v.Search.Get("chart")); err != nil {
 		return err
 	}
+	v.Ignored, v.MayPause = v.Search.unknown(nil), web.PrincipalOf(ctx).Role.Includes(c.role(apiPause))
+	rememberList(w, r, v.Search)
 	status := http.StatusOK
 	if err := c.find(ctx, &v); errors.Is(err, problem.Invalid) {
 		status, v.Problem = http.StatusBadRequest, err.Error()
@@ -89,12 +112,65 @@ func (c *console) find(ctx context.Context, v *listView) error {
 			v.Matches = counted.Count
 		}
 	}
-	f.Token = v.Search.Get("page_token")
-	records, next, err := c.Ledger.List(ctx, v.Tab.narrow(f))
-	for _, r := range records {
-		selectable := c.may(ctx, "restore") && c.Ledger.MayRestore(ctx, r) == nil
-		v.Rows, v.Selectable = append(v.Rows, row{c.entry(r), selectable}), v.Selectable || selectable
+	f = v.Tab.narrow(f)
+	if err := c.fill(ctx, v, f); err != nil {
+		return err
 	}
-	v.Next = next
+	if len(v.Rows) == 0 {
+		v.Suggestions, err = c.Ledger.Suggest(ctx, f)
+		return err
+	}
+	if !v.Tab.active() {
+		if v.Matches, err = c.Ledger.CountUpTo(ctx, f, maxCounted+1); err != nil {
+			return err
+		}
+		v.Matches, v.Uncounted = min(v.Matches, maxCounted), v.Matches > maxCounted
+	}
+	var before int64
+	if v.Search.Get("page_token") != "" {
+		f.Since = v.Rows[0].DeletedAt.Add(time.Microsecond)
+		before, err = c.Ledger.Count(ctx, f)
+	}
+	v.First, v.Last = before+1, before+v.Last
 	return err
+}
+
+// fill adds the lines of a page, and counts their deletions in v.Last.
+func (c *console) fill(ctx context.Context, v *listView, f ledger.Filter) error {
+	var (
+		records []ledger.Record
+		runs    []ledger.Run
+	)
+	// Whoever searches wants to see each thing that is found.
+	fold := v.Search.Get("fold") != "off" && f.Search == ""
+	f.Token, f.Size = v.Search.Get("page_token"), linesOnPage
+	for more := true; more; f.Size = ledger.MaxPageSize {
+		page, next, err := c.Ledger.List(ctx, f)
+		if err != nil {
+			return err
+		}
+		records, runs, f.Token = append(records, page...), nil, next
+		if fold {
+			runs = ledger.Fold(records)
+		}
+		for i := 0; !fold && i < len(records); i++ {
+			runs = append(runs, ledger.Run{Records: records[i : i+1]})
+		}
+		more = next != "" && len(runs) < linesOnPage && len(records) < maxFolded
+	}
+	for _, run := range runs[:min(len(runs), linesOnPage)] {
+		line, oldest := row{entry: c.entry(run.Records[0])}, run.Records[len(run.Records)-1]
+		if run.Pattern == "" {
+			line.Selectable = c.may(ctx, "restore") && c.Ledger.MayRestore(ctx, line.Record) == nil
+		} else {
+			line.Run, line.Size = &run, run.Size()
+			line.Unfolded = v.Search.With("fold", "off", "since", oldest.DeletedAt.Format(time.RFC3339Nano), "until", line.DeletedAt.Format(time.RFC3339Nano))
+		}
+		v.Rows, v.Last = append(v.Rows, line), v.Last+int64(len(run.Records))
+		v.Selectable = v.Selectable || line.Selectable || line.Run != nil && line.Retained() && c.may(ctx, "restore")
+	}
+	if f.Token != "" || v.Last < int64(len(records)) {
+		v.Next = string(records[v.Last-1].ID)
+	}
+	return nil
 }

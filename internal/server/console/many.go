@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -11,185 +12,152 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/server/bulkrestore"
-	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
-// maxMany is the most deletions that one page restores.
-const maxMany = 1000
+const (
+	reviewURL = "/console/restore"
+	// maxMany is the most deletions that one form restores, and maxReviewed the most that it chooses them from.
+	maxMany     = 1000
+	maxReviewed = 20_000
+)
 
 var (
-	errTooMany = problem.Invalid.Errorf("the console restores at most %d deletions at a time: narrow the filters, or use reprieve restore", maxMany)
+	errTooMany = problem.Invalid.Errorf("select at most %s at a time, or use Restore all", ledger.Counted(maxMany, "deletion"))
 	errNone    = problem.Invalid.Errorf("there is nothing to restore: select some deletions first")
+	// optionNames are the parameters of a review that say how to restore, and not what.
+	optionNames = []string{"pick", "into", "replace", "force"}
 )
 
 type manyView struct {
 	// Ready has the steps that are planned or restored, and Others those that are not.
 	Ready, Others []step
-	// Pick is the choice between generations, if there is one to make.
-	Pick      bulkrestore.Pick
-	Ambiguous bool
-	// CanReplace says that some of the deletions can take their names from new holders.
-	CanReplace bool
-	query      url.Values
+	// Later counts the deletions that wait for another round.
+	Later int
+	Query url.Values
+	// These say which options would change something.
+	Ambiguous, NameTaken, Incomplete, InCatalog bool
+	// Recreated is a namespace that cannot come back, since a new one has its name.
+	Recreated string
+	Replaced  []*catalog.Occupant
+	Problem   string
 }
 
 type step struct {
 	entry
-	Outcome badge
-	Note    string
+	Outcome  badge
+	Note     string
+	Replaces bool
 }
 
-// Picking returns the address of the same review, with a choice between generations.
-func (v manyView) Picking(pick string) string {
-	q := maps.Clone(v.query)
-	q.Set("pick", pick)
-	return "/console/restore?" + q.Encode()
+// With returns the address of the same review, with one option changed.
+func (v manyView) With(name, value string) string {
+	q := maps.Clone(v.Query)
+	if q.Del(name); value != "" {
+		q.Set(name, value)
+	}
+	return reviewURL + "?" + q.Encode()
+}
+
+// Choice returns the parameters that a form of the other options has to carry.
+func (v manyView) Choice() url.Values {
+	q := maps.Clone(v.Query)
+	maps.DeleteFunc(q, func(name string, _ []string) bool { return name != "pick" && slices.Contains(optionNames, name) })
+	return q
+}
+
+// Again returns what a report needs to lead back here: the options, and a search, which may find more.
+func (v manyView) Again() string {
+	q := maps.Clone(v.Query)
+	if q.Del("id"); v.Later == 0 {
+		maps.DeleteFunc(q, func(name string, _ []string) bool { return !slices.Contains(optionNames, name) })
+	}
+	return q.Encode()
 }
 
 var outcomeBadges = map[bulkrestore.Outcome]badge{
 	bulkrestore.Restored: {"Restored", "good"}, bulkrestore.Unchanged: {"Left alone", "quiet"},
-	bulkrestore.Skipped: {"Skipped", "warn"}, bulkrestore.Failed: {"Failed", "bad"},
+	bulkrestore.Skipped: {"Skipped", "warn"}, bulkrestore.Failed: {"Would fail", "bad"},
 }
 
 func (c *console) manyView(steps []bulkrestore.Step) (v manyView) {
 	for _, s := range steps {
-		shown := step{c.entry(s.Deletion), outcomeBadges[s.Outcome], s.Note}
-		if s.Outcome == bulkrestore.Planned || s.Outcome == bulkrestore.Restored {
-			v.Ready, v.CanReplace = append(v.Ready, shown), v.CanReplace || shown.InCatalog()
-		} else {
-			v.Others = append(v.Others, shown)
+		shown := step{c.entry(s.Deletion), outcomeBadges[s.Outcome], s.Note, s.Request.Replace}
+		switch s.Outcome {
+		case bulkrestore.Later:
+			v.Later++
+		case bulkrestore.Planned, bulkrestore.Restored:
+			if v.Ready = append(v.Ready, shown); s.Replaces != nil {
+				v.Replaced = append(v.Replaced, s.Replaces)
+			}
+		default:
+			if v.Others = append(v.Others, shown); s.NameTaken && s.Deletion.EntityType == catalog.NamespaceType {
+				v.Recreated = ledger.FormatLevels(s.Deletion.Levels())
+			}
 		}
-		v.Ambiguous = v.Ambiguous || s.Ambiguous
+		v.Ambiguous, v.NameTaken = v.Ambiguous || s.Ambiguous, v.NameTaken || s.NameTaken
+		v.Incomplete, v.InCatalog = v.Incomplete || s.Incomplete, v.InCatalog || shown.InCatalog()
 	}
 	return v
 }
 
-// review shows what a restore of the selected deletions, or of all that a search finds, would do.
-func (c *console) review(w http.ResponseWriter, r *http.Request) (err error) {
+func (c *console) planner() bulkrestore.Planner {
+	return bulkrestore.Planner{Ledger: c.Ledger, Catalog: c.Catalog}
+}
+
+func howIn(form url.Values) bulkrestore.How {
+	return bulkrestore.How{Into: strings.TrimSpace(form.Get("into")), Force: form.Has("force"), Replace: form.Has("replace")}
+}
+
+// review shows what a restore would do: of the selected deletions, of all that a search finds, or of those inside a namespace.
+func (c *console) review(w http.ResponseWriter, r *http.Request) error {
 	ctx, q := r.Context(), r.URL.Query()
-	o := bulkrestore.Options{Pick: bulkrestore.Pick(q.Get("pick")), Filtered: q.Has("all")}
-	if !slices.Contains([]bulkrestore.Pick{"", bulkrestore.Newest, bulkrestore.Oldest}, o.Pick) {
-		return problem.Invalid.Errorf("pick is newest or oldest, not %.40q", o.Pick)
-	}
-	var chosen []ledger.Record
-	if o.Filtered {
-		q.Del("all")
-		q.Del("pick")
-		chosen, err = c.matching(ctx, search(q))
-	} else {
-		chosen, err = c.selected(ctx, q["id"])
-	}
+	chosen, err := c.choose(ctx, q)
 	if err != nil {
 		return err
 	}
-	if o.Others, err = c.related(ctx, chosen); err != nil {
+	o := bulkrestore.Order{How: howIn(q), Pick: bulkrestore.Pick(q.Get("pick")), Filtered: !q.Has("id"), Limit: maxMany}
+	steps, err := c.planner().Plan(ctx, chosen, o)
+	v, status := c.manyView(steps), http.StatusOK
+	if errors.Is(err, problem.Invalid) {
+		v.Problem, status = err.Error(), http.StatusBadRequest
+	} else if err != nil {
 		return err
 	}
-	steps := bulkrestore.Plan(chosen, o)
-	if bulkrestore.Count(steps, bulkrestore.Planned) > maxMany {
-		return errTooMany
-	}
-	for i, s := range steps {
-		if s.Outcome != bulkrestore.Planned {
-			continue
-		}
-		if err := c.Ledger.MayRestore(ctx, s.Deletion); err != nil {
-			steps[i].Outcome, steps[i].Note = bulkrestore.Skipped, c.explain(ctx, err).Error()
-		}
-	}
-	v := c.manyView(steps)
-	v.Pick, v.query = o.Pick, r.URL.Query()
-	return render(c, w, r, http.StatusOK, "review", v)
+	v.Query = q
+	return render(c, w, r, status, "review", v)
 }
 
-func (c *console) matching(ctx context.Context, s search) ([]ledger.Record, error) {
-	f, err := c.filter(ctx, s)
+func (c *console) choose(ctx context.Context, q url.Values) ([]ledger.Record, error) {
+	switch {
+	case q.Has("id") || !q.Has("all") && !q.Has("inside"):
+		return c.selected(ctx, q["id"])
+	case q.Has("inside"):
+		e, err := c.get(ctx, q.Get("inside"))
+		if err != nil {
+			return nil, err
+		}
+		return c.planner().Inside(ctx, e.Record, maxReviewed)
+	}
+	// A misspelled filter must not restore everything.
+	if unknown := search(q).unknown(append([]string{"all"}, optionNames...)); len(unknown) > 0 {
+		return nil, problem.Invalid.Errorf("there is no filter %.100q", unknown[0])
+	}
+	f, err := c.filter(ctx, search(q))
 	if err != nil {
 		return nil, err
 	}
-	f.States, f.Size = []ledger.State{ledger.Deleted}, maxMany
-	records, next, err := c.Ledger.List(ctx, f)
-	if next != "" {
-		return nil, errTooMany
-	}
-	return records, err
+	f.States = []ledger.State{ledger.Deleted}
+	return c.planner().Matching(ctx, f, maxReviewed)
 }
 
-func (c *console) selected(ctx context.Context, ids []string) (records []ledger.Record, err error) {
+func (c *console) selected(ctx context.Context, ids []string) ([]ledger.Record, error) {
 	switch {
 	case len(ids) == 0:
 		return nil, errNone
 	case len(ids) > maxMany:
 		return nil, errTooMany
 	}
-	for _, id := range ids {
-		e, err := c.get(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, e.Record)
-	}
-	return records, nil
-}
-
-// related returns the deleted namespaces, and the other generations of the chosen names.
-func (c *console) related(ctx context.Context, chosen []ledger.Record) (all []ledger.Record, err error) {
-	filters := []ledger.Filter{{EntityTypes: []string{catalog.NamespaceType}}}
-	for _, r := range chosen {
-		if r.Name != "" {
-			filters = append(filters, ledger.Filter{EntityTypes: []string{r.EntityType}, Namespace: strings.Join(r.Namespace, "."), Name: r.Name})
-		}
-	}
-	for _, f := range filters {
-		f.States = []ledger.State{ledger.Deleted}
-		for r, err := range c.Ledger.All(ctx, f) {
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, r)
-		}
-	}
-	return all, nil
-}
-
-// restoreMany restores what a review showed: those ids, at those revisions.
-func (c *console) restoreMany(w http.ResponseWriter, r *http.Request) error {
-	if err := readForm(w, r); err != nil {
-		return err
-	}
-	// Once it is confirmed, a closed tab does not leave the work half done.
-	ctx, form := context.WithoutCancel(r.Context()), r.PostForm
-	chosen, err := c.selected(ctx, form["id"])
-	if err != nil {
-		return err
-	}
-	if len(form["revision"]) != len(chosen) {
-		return errNoRevision
-	}
-	revisions := map[ledger.ID]int64{}
-	for i, r := range chosen {
-		if revisions[r.ID], err = revision(form["revision"][i]); err != nil {
-			return err
-		}
-	}
-	steps := bulkrestore.Plan(chosen, bulkrestore.Options{})
-	bulkrestore.Run(ctx, steps, func(ctx context.Context, r ledger.Record) (ledger.Record, error) {
-		req := ledger.RestoreRequest{Replace: form.Has("replace") && c.entry(r).InCatalog()}
-		r, err := c.Ledger.Restore(ctx, bulkrestore.Ref(r, revisions[r.ID]), req)
-		if err != nil {
-			err = c.explain(ctx, err)
-		}
-		return r, err
-	})
-	return render(c, w, r, http.StatusOK, "report", c.manyView(steps))
-}
-
-// explain returns what a person is told of one failure among many, and logs a fault of the server's own.
-func (c *console) explain(ctx context.Context, err error) error {
-	told := web.Explain(err)
-	if told.Code >= http.StatusInternalServerError {
-		c.Log.ErrorContext(ctx, "cannot restore", "error", err)
-	}
-	return told
+	return api.Records(ctx, c.Ledger, ids)
 }

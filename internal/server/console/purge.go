@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -29,7 +28,9 @@ type purgeView struct {
 }
 
 func (c *console) confirmPurge(w http.ResponseWriter, r *http.Request, e entry) error {
-	if !c.purgeable(e) {
+	if pause, err := c.paused(r.Context()); err != nil {
+		return err
+	} else if pause != nil || !c.purgeable(e) {
 		http.Redirect(w, r, deletionURL(string(e.ID)), http.StatusSeeOther)
 		return nil
 	}
@@ -51,7 +52,7 @@ func (c *console) askToPurge(w http.ResponseWriter, r *http.Request, e entry, re
 }
 
 func (c *console) purge(ctx context.Context, o order) (ledger.Record, error) {
-	if !o.form.Has("confirm") || !strings.EqualFold(plain(o.text("confirm")), strings.TrimSpace(o.Label())) {
+	if !confirmed(o.form, o.Label()) {
 		return ledger.Record{}, problem.Invalid.Errorf("type the name %s to confirm the purge", o.Label())
 	}
 	files, err := fateOfFiles(o.form)

@@ -4,22 +4,33 @@ import (
 	"context"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/api"
-	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // A search is the query of the list's address. Its filters have the names that the API gives them.
 type search url.Values
 
 var (
-	filterNames  = []string{"search", "entity_type", "namespace", "deleted_by", "since", "until"}
-	displayNames = []string{"show", "chart", "page_token"}
+	filterNames  = []string{"search", "exclude", "entity_type", "namespace", "deleted_by", "since", "until"}
+	displayNames = []string{"show", "chart", "fold", "page_token", "newer"}
+	// tracking matches the parameters that mail and chat programs add to a link.
+	tracking = regexp.MustCompile(`^(utm_|mc_|_)|^(ref|source|\w+clid)$`)
 )
+
+// unknown returns the parameters that are neither a search's nor among also.
+func (s search) unknown(also []string) []string {
+	known := slices.Concat(filterNames, displayNames, also)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(name string) bool { return slices.Contains(known, name) || tracking.MatchString(name) })
+}
+
+// More counts the filters in use besides the words.
+func (s search) More() int { return len(s.only(filterNames[1:])) }
 
 // Get returns a parameter, without the spaces around it.
 func (s search) Get(name string) string { return strings.TrimSpace(url.Values(s).Get(name)) }
@@ -28,13 +39,26 @@ func (s search) Narrowed() bool {
 	return slices.ContainsFunc(filterNames, func(name string) bool { return s.Get(name) != "" })
 }
 
-// With returns the address of the list's first page, with one parameter changed.
-func (s search) With(name, value string) string {
-	q := s.only(append([]string{"show", "chart"}, filterNames...))
-	if q.Del(name); value != "" {
-		q.Set(name, value)
+// With returns the address of the list's first page, given the names and values of the parameters to change.
+func (s search) With(changes ...string) string {
+	q := s.only(append([]string{"show", "chart", "fold"}, filterNames...))
+	for ; len(changes) > 1; changes = changes[2:] {
+		if q.Del(changes[0]); changes[1] != "" {
+			q.Set(changes[0], changes[1])
+		}
 	}
 	return (&url.URL{Path: "/", RawQuery: q.Encode()}).String()
+}
+
+// Older returns the address of the next page. It carries the tokens of the pages before it, for [search.Newer].
+func (s search) Older(token string) string {
+	return s.With("page_token", token, "newer", strings.TrimSpace(s.Get("page_token")+" "+s.Get("newer")))
+}
+
+// Newer returns the address of the page before this one.
+func (s search) Newer() string {
+	token, rest, _ := strings.Cut(s.Get("newer"), " ")
+	return s.With("page_token", token, "newer", rest)
 }
 
 // RestoreURL returns where to restore all that the search finds.
@@ -55,24 +79,10 @@ func (s search) only(names []string) url.Values {
 }
 
 // filter returns what a search picks of the deletions that the caller may see.
-func (c *console) filter(ctx context.Context, s search) (f ledger.Filter, err error) {
-	// A misspelled filter must not pick everything.
-	for _, name := range slices.Sorted(maps.Keys(s)) {
-		if !slices.Contains(filterNames, name) && !slices.Contains(displayNames, name) {
-			return f, problem.Invalid.Errorf("there is no filter %.100q", name)
-		}
-	}
-	f = ledger.Filter{
-		EntityTypes: api.VisibleTypes(ctx, strings.Fields(strings.ToLower(s.Get("entity_type")))),
-		Search:      s.Get("search"), Namespace: s.Get("namespace"), DeletedBy: s.Get("deleted_by"), Typed: true,
-	}
-	if text := s.Get("since"); text != "" {
-		f.Since, err = timeparse.ParsePast(text, c.Ledger.Now())
-	}
-	if text := s.Get("until"); text != "" && err == nil {
-		f.Until, err = timeparse.ParsePast(text, c.Ledger.Now())
-	}
-	return f, err
+func (c *console) filter(ctx context.Context, s search) (ledger.Filter, error) {
+	q := s.only(filterNames)
+	q["exclude"] = strings.Fields(s.Get("exclude"))
+	return api.ReadFilter(ctx, c.Ledger, q)
 }
 
 // A tab shows the deletions that are in one condition.

@@ -12,7 +12,10 @@ function fetchPage(url) {
     const request = new XMLHttpRequest();
     request.open("GET", url);
     request.responseType = "document";
-    request.onloadend = () => resolve(request.responseXML);
+    request.onloadend = () => {
+      if (request.status) document.getElementById("signed-out")?.toggleAttribute("hidden", request.status !== 401);
+      resolve(request.responseXML);
+    };
     request.send();
   });
 }
@@ -59,19 +62,23 @@ async function follow() {
     await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
     if (document.hidden) continue;
     const fresh = (await fetchPage(shown.dataset.url ?? ""))?.getElementById("deletion");
-    document.getElementById("stale")?.toggleAttribute("hidden", Boolean(fresh));
+    const signedOut = !document.getElementById("signed-out")?.hidden;
+    document.getElementById("stale")?.toggleAttribute("hidden", Boolean(fresh) || signedOut);
     if (fresh) update(shown, fresh);
   }
 }
 
 /**
- * Leaves the forms alone unless the deletion itself has changed.
+ * Replaces only the live parts, unless the deletion itself has changed.
  * @param {HTMLElement} shown
  * @param {HTMLElement} fresh
  */
 function update(shown, fresh) {
   if (shown.dataset.edition !== fresh.dataset.edition) {
+    const carryOver = typing(shown);
     shown.replaceWith(fresh);
+    carryOver(fresh);
+    document.getElementById("refusal")?.remove(); // it was about the deletion as it stood before
     loadParts(fresh);
     document.getElementById("news")?.replaceChildren(fresh.querySelector(".verdict")?.textContent ?? "");
     return;
@@ -83,6 +90,32 @@ function update(shown, fresh) {
   }
 }
 
+/**
+ * Notes what a person has opened and typed, and returns a function that puts it into a fresh copy.
+ * A confirmation is left out: it was given for the deletion as it stood before.
+ * @param {HTMLElement} shown
+ * @returns {(fresh: HTMLElement) => void}
+ */
+function typing(shown) {
+  const focused = document.activeElement;
+  const caret = focused instanceof HTMLInputElement ? [focused.selectionStart, focused.selectionEnd] : [];
+  return (fresh) => {
+    for (const old of shown.querySelectorAll("details[id]")) {
+      const twin = fresh.querySelector(`details#${old.id}`);
+      twin?.toggleAttribute("open", old.hasAttribute("open"));
+      for (const field of old.querySelectorAll("input")) {
+        const same = twin?.querySelector(`input[name=${field.name}]`);
+        if (!(same instanceof HTMLInputElement) || field.type === "hidden" || field.name === "confirm") continue;
+        same.value = field.value;
+        same.checked = field.checked;
+        if (field !== focused) continue;
+        same.focus({ preventScroll: true });
+        if (same.type === "text") same.setSelectionRange(caret[0], caret[1]);
+      }
+    }
+  };
+}
+
 function helpSelect() {
   const all = document.getElementById("all");
   const label = document.getElementById("selected");
@@ -90,7 +123,7 @@ function helpSelect() {
   const boxes = [...document.getElementsByName("id")].filter((box) => box instanceof HTMLInputElement);
   const count = () => {
     const n = boxes.filter((box) => box.checked).length;
-    all.checked = n === boxes.length;
+    all.checked = n > 0 && n === boxes.length;
     all.indeterminate = n > 0 && !all.checked;
     label.textContent = n ? `${n} selected` : "Select all";
     document.getElementById("restore-selected")?.toggleAttribute("disabled", n === 0);
@@ -115,9 +148,9 @@ function helpSelect() {
 }
 
 document.addEventListener("keydown", (event) => {
-  const typing = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
+  const inField = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
   const search = document.getElementById("search");
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || typing || !(search instanceof HTMLInputElement)) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || inField || !(search instanceof HTMLInputElement)) return;
   event.preventDefault();
   search.focus();
   search.select();
@@ -132,6 +165,17 @@ document.addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
+});
+
+// The button under a plan carries out that plan, so an option that has been changed must make a new one first.
+document.querySelector("#options form")?.addEventListener("input", (event) => {
+  document.querySelector("#ready button")?.setAttribute("disabled", "");
+  if (event.target instanceof HTMLInputElement && event.target.type === "checkbox") event.target.form?.requestSubmit();
+});
+addEventListener("pageshow", () => {
+  const options = document.querySelector("#options form");
+  if (options instanceof HTMLFormElement) options.reset();
+  document.querySelector("#ready button")?.removeAttribute("disabled");
 });
 
 helpSelect();
