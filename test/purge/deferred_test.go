@@ -24,6 +24,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history/rewind"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
@@ -119,7 +120,7 @@ func (r *replica) rewindTo(name string, at time.Time) (rewind.Plan, error) {
 }
 
 func (r *replica) asAdmin() context.Context {
-	return ledger.WithCaller(r.Context(), ledger.Caller{Actor: "ops"})
+	return ledger.WithCaller(r.Context(), ledger.Caller{Actor: "ops", Rights: access.All})
 }
 
 func (r *replica) repair(name string, dryRun bool) catalog.RepairReport {

@@ -57,6 +57,7 @@ var needs = map[web.Role]string{
 		GET /api/v1/deletions
 		GET /api/v1/deletions/{id}
 		GET /api/v1/deletions/{id}/events
+		GET /api/v1/deletions/{id}/files
 		GET /api/v1/deletions/{id}/plan
 		GET /api/v1/deletions/{id}/recoverability
 		GET /api/v1/namespaces/{namespace}/tables/{table}
@@ -86,6 +87,7 @@ var needs = map[web.Role]string{
 		POST /api/v1/namespaces/{namespace}/tables/{table}/refresh
 		PATCH /api/v1/namespaces/{namespace}/tables/{table}
 		POST /api/v1/rewind
+		POST /api/v1/repair
 		GET /console/rewind
 		POST /console/rewind
 		GET /console/restore
@@ -104,6 +106,7 @@ var needs = map[web.Role]string{
 		POST /api/v1/resume
 		GET /api/v1/check
 		POST /api/v1/reconcile
+		POST /api/v1/vacuum
 		GET /api/v1/dead-letters
 		POST /api/v1/dead-letters/retry
 		PUT /api/v1/policy/rules

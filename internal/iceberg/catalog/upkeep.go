@@ -53,7 +53,7 @@ func scanEvery(p *policy.Policy) time.Duration {
 
 // ApplyRules turns each live table's safety copies on or off as policy now says, and expires the snapshots that are due.
 func (c *Catalog) ApplyRules(ctx context.Context) (failure error) {
-	ctx = ledger.WithCaller(ctx, ledger.Caller{Actor: ledger.System, RequestID: c.ledger.NewEntityID()})
+	ctx = ledger.Background(ctx, c.ledger.NewEntityID())
 	err := c.scanLive(ctx, "1 = 1", nil, func(t listedTable) error {
 		terms, err := c.terms(c.db.Read(ctx), &t.row)
 		if err == nil && c.files.HasLocalRoot() && t.copied != (terms.Settings[SafetyCopies] == On) {

@@ -27,6 +27,7 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "GET /api/v1/deletions/{id}/events", Role: web.Reader, Handle: noInput(a.events)},
 		{Pattern: "GET /api/v1/deletions/{id}/plan", Role: web.Reader, Handle: a.plan},
 		{Pattern: "GET /api/v1/deletions/{id}/recoverability", Role: web.Reader, Handle: noInput(a.recoverability)},
+		{Pattern: "GET /api/v1/deletions/{id}/files", Role: web.Reader, Handle: a.removedFiles},
 		{Pattern: "POST /api/v1/deletions/{id}/restore", Role: web.Writer, Handle: change(a, http.StatusOK, l.Restore)},
 		{Pattern: "POST /api/v1/deletions/{id}/release", Role: web.Writer, Handle: change(a, http.StatusOK, bare(l.Release))},
 		{Pattern: "POST /api/v1/deletions/{id}/purge", Role: web.Admin, Handle: change(a, http.StatusAccepted, l.Purge)},
@@ -58,6 +59,8 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 
 		{Pattern: "GET /api/v1/changes", Role: web.Reader, Handle: a.changes},
 		{Pattern: "POST /api/v1/rewind", Role: web.Writer, Handle: a.rewind},
+		{Pattern: "POST /api/v1/repair", Role: web.Writer, Handle: a.repair},
+		{Pattern: "POST /api/v1/vacuum", Role: web.Admin, Handle: a.vacuum},
 		{Pattern: "GET " + table, Role: web.Reader, Handle: noInput(a.entry)},
 		{Pattern: "PATCH " + table, Role: web.Writer, Handle: a.label},
 		{Pattern: "POST " + table + "/adopt", Role: web.Admin, Handle: noInput(a.adopt)},

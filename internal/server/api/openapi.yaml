@@ -85,6 +85,18 @@ paths:
       responses:
         "200": {description: The verdict, content: {application/json: {schema: {$ref: "#/components/schemas/Recoverability"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/deletions/{id}/files:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listRemovedFiles
+      summary: List every file that a finished purge or vacuum removed
+      description: A file comes twice if the purge was interrupted.
+      tags: [deletions]
+      x-role: reader
+      parameters: [{$ref: "#/components/parameters/PageToken"}]
+      responses:
+        "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/RemovedFiles"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/deletions/{id}/restore:
     parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/IfMatch"}]
     post:
@@ -465,6 +477,27 @@ paths:
       responses:
         "200": {description: The plan, content: {application/json: {schema: {$ref: "#/components/schemas/RewindPlan"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/repair:
+    post:
+      operationId: repair
+      summary: Bring back the files that clients have deleted from a live table, or from all in a namespace
+      tags: [tables]
+      x-role: writer
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RepairRequest"}}}}
+      responses:
+        "200": {description: The tables that lacked files, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/vacuum:
+    post:
+      operationId: vacuum
+      summary: Remove the files that only expired snapshots named, once their window has ended
+      description: Each table gets a deletion of the type vacuum, which is purged in the background and ends with a receipt.
+      tags: [tables]
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/VacuumRequest"}}}}
+      responses:
+        "200": {description: What became of each table, content: {application/json: {schema: {$ref: "#/components/schemas/Vacuums"}}}}
+        default: {$ref: "#/components/responses/Error"}
 
   /api/v1/whoami:
     get:
@@ -731,6 +764,7 @@ components:
             name: {type: string}
             replaced: {type: string, description: The deletion of what had the name.}
             forced: {type: boolean}
+            recovered_files: {type: integer, format: int64, description: "The files that a client had deleted, and that the restore brought back."}
             note: {type: string}
             ended_hold: {type: string, description: The reason of the hold that the restore ended.}
             holds_passed_on: {type: integer, description: How many deletions inside got a hold of their own in its place.}
@@ -919,6 +953,7 @@ components:
               rows_after: {$ref: "#/components/schemas/RowCount"}
               columns_now: {$ref: "#/components/schemas/Texts"}
               columns_after: {$ref: "#/components/schemas/Texts"}
+              recovered_files: {type: integer, format: int64, description: "The files that a client has deleted, and that the rewind brings back."}
               undone: {type: array, items: {$ref: "#/components/schemas/Change"}, description: "The latest 20 of undone_count, newest first."}
               undone_count: {$ref: "#/components/schemas/Count"}
               authors: {$ref: "#/components/schemas/Texts"}
@@ -951,6 +986,64 @@ components:
               reason: {$ref: "#/components/schemas/OptionalText"}
               occurred_at: {$ref: "#/components/schemas/Time"}
         next_page_token: {$ref: "#/components/schemas/OptionalText"}
+    RepairRequest:
+      type: object
+      required: [namespace]
+      properties: &target
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string, description: "Without it, every table in the namespace or nested in it."}
+        dry_run: {type: boolean}
+    Repair:
+      type: object
+      required: [tables_checked, tables, dry_run]
+      properties:
+        tables_checked: {$ref: "#/components/schemas/Count"}
+        dry_run: {type: boolean}
+        tables:
+          type: array
+          items:
+            type: object
+            required: [namespace, name, recovered_files, missing_count, missing, unchecked]
+            properties:
+              namespace: {$ref: "#/components/schemas/Texts"}
+              name: {type: string}
+              recovered_files: {type: integer, format: int64, description: "The files that came back, or in a dry run would."}
+              missing_count: {type: integer, format: int64, description: The files that cannot.}
+              missing: {$ref: "#/components/schemas/Texts"}
+              unchecked: {type: integer, format: int64, description: "The files that are encrypted, behind a symlink or outside every root."}
+              error: {type: string, description: Why the repair could not finish.}
+    VacuumRequest:
+      type: object
+      required: [namespace]
+      properties:
+        <<: *target
+        now: {type: boolean, description: "First end the window of every commit so far, for good."}
+    Vacuums:
+      type: object
+      required: [tables]
+      properties:
+        tables:
+          type: array
+          items:
+            type: object
+            required: [namespace, name]
+            properties:
+              namespace: {$ref: "#/components/schemas/Texts"}
+              name: {type: string}
+              skipped: {type: string, description: Why the table was left alone.}
+              plan: {$ref: "#/components/schemas/Receipt"}
+              deletion: {$ref: "#/components/schemas/Deletion"}
+    RemovedFiles:
+      type: object
+      required: [files, next_page_token]
+      properties:
+        files:
+          type: array
+          items:
+            type: object
+            required: [location, what, bytes]
+            properties: {location: {type: string}, what: {type: string}, bytes: {$ref: "#/components/schemas/Count"}}
+        next_page_token: {$ref: "#/components/schemas/OptionalText"}
     Receipt:
       type: object
       description: Final once the state is PURGED, and progress until then.
@@ -964,7 +1057,7 @@ components:
             required: [what, unit, count, bytes]
             properties: &tally
               what: {type: string}
-              unit: {type: string, enum: [files, rows, items, blobs]}
+              unit: {type: string, enum: [files, rows, items, blobs, copies, versions]}
               count: {$ref: "#/components/schemas/Count"}
               bytes: {$ref: "#/components/schemas/Count"}
         kept:
@@ -1020,6 +1113,19 @@ components:
         backlog: {type: integer, format: int64, description: Purges that are due or running.}
         oldest_overdue: {$ref: "#/components/schemas/Time"}
         dead_letters: {$ref: "#/components/schemas/Count"}
+        protection:
+          type: array
+          description: For each root of table files, whether a client's deletes there can be undone.
+          items:
+            type: object
+            required: [root, protected, by, files_without_copy]
+            properties:
+              root: {type: string}
+              protected: {type: boolean}
+              by: {type: string, example: safety copies, description: "What protects it, or would."}
+              reason: {type: string, description: Why it is not protected.}
+              remedy: {type: string, description: The step that would protect it.}
+              files_without_copy: {$ref: "#/components/schemas/Count"}
         safeguards:
           type: array
           description: What keeps the deletions that clients make on their own, such as the extension for James.
@@ -1114,6 +1220,8 @@ components:
             purge_files: {type: string, enum: [requested, always]}
             client_gc: {type: string, enum: [allow, deny]}
             renamed_retention: {type: string, enum: [keep, waive]}
+            safety_copies: {type: string, enum: ["on", "off"]}
+            expire_snapshots: {type: string, example: 7d, description: "The age at which the server expires a table's snapshots, or off."}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}, description: A later one wins.}
     Rule:
       type: object
