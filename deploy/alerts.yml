@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "Something is wrong with the {{ $labels.part }}. For the cause: reprieve status"
 
+      - alert: ReprieveRootUnprotected
+        expr: min by (job, root) (reprieve_root_protected) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "What a client deletes under {{ $labels.root }} cannot be brought back. For the fix: reprieve status"
+
       - alert: ReprieveManyDeletions
         expr: max by (job) (reprieve_deletions{state="DELETED"}) - max by (job) (min_over_time(reprieve_deletions{state="DELETED"}[10m])) >= 25
         labels: {severity: warning}

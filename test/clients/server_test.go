@@ -30,11 +30,11 @@ func start(t *testing.T, flags ...string) *server {
 	return &server{servertest.Start(t, servertest.Options{Args: flags}), t}
 }
 
-func startOnS3(t *testing.T, bucket testserver.S3) *server {
+func startOnS3(t *testing.T, bucket testserver.S3, flags ...string) *server {
 	t.Helper()
-	return &server{servertest.Start(t, servertest.Options{Env: bucket.Env(), Args: []string{
+	return &server{servertest.Start(t, servertest.Options{Env: bucket.Env(), Args: append([]string{
 		"--warehouse", "s3://" + bucket.Bucket + "/lake", "--s3-endpoint", bucket.Endpoint, "--s3-region", bucket.Region, "--s3-path-style",
-	}}), t}
+	}, flags...)}), t}
 }
 
 // in returns s for a subtest.

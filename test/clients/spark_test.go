@@ -18,10 +18,10 @@ import (
 // manual's, and each other server is a catalog of another name.
 func TestSpark(t *testing.T) {
 	t.Parallel()
-	jar := testserver.SparkJar(t)
+	jars := testserver.SparkJar(t) + ":" + testserver.SparkAWSJar(t)
 	lake := start(t, "--names", "yield")
 	spark := drive(t, []string{"SPARK_LOCAL_IP=127.0.0.1"}, append([]string{
-		"spark", "spark.driver.extraClassPath=" + jar,
+		"spark", "spark.driver.extraClassPath=" + jars,
 		"spark.master=local[1]", "spark.driver.host=127.0.0.1", "spark.driver.bindAddress=127.0.0.1", "spark.ui.enabled=false",
 		"spark.sql.shuffle.partitions=1", "spark.sql.codegen.wholeStage=false", "spark.sql.adaptive.enabled=false",
 		"spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
@@ -30,7 +30,8 @@ func TestSpark(t *testing.T) {
 	t.Run("DropAndRestore", func(t *testing.T) { sparkDropAndRestore(session{t, spark}, lake.in(t)) })
 	t.Run("OddNames", func(t *testing.T) { sparkOddNames(session{t, spark}, lake.in(t)) })
 	t.Run("PurgeByTheCatalog", func(t *testing.T) { sparkPurgeByTheCatalog(session{t, spark}, lake.in(t)) })
-	t.Run("PurgeByTheClient", func(t *testing.T) { sparkPurgeByTheClient(session{t, spark}, lake.in(t)) })
+	t.Run("DeletesLocalFiles", func(t *testing.T) { sparkDeletesLocalFiles(session{t, spark}) })
+	t.Run("DeletesInAVersionedBucket", func(t *testing.T) { sparkDeletesInAVersionedBucket(session{t, spark}) })
 	t.Run("ClientGCDeny", func(t *testing.T) { sparkClientGCDeny(session{t, spark}) })
 	t.Run("FortyTables", func(t *testing.T) { sparkDropsFortyTables(session{t, spark}) })
 	t.Run("Rewind", func(t *testing.T) { sparkAccidentsAreRewound(session{t, spark}) })
@@ -107,13 +108,6 @@ func sparkPurgeByTheCatalog(s session, server *server) {
 	s.run("DROP TABLE lake.asked.purged PURGE")
 	server.purge("purged")
 	assert.Empty(s.t, server.files("asked.db"))
-}
-
-// The manual warns of this.
-func sparkPurgeByTheClient(s session, server *server) {
-	attach(s, "careless", server)
-	s.run("CREATE NAMESPACE careless.unasked", "CREATE TABLE careless.unasked.lost AS SELECT 7 AS n", "DROP TABLE careless.unasked.lost PURGE")
-	assert.Contains(s.t, server.refusal("restore", string(server.deletion("lost").ID)), "missing")
 }
 
 func sparkClientGCDeny(s session) {

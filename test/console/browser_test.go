@@ -121,7 +121,7 @@ func (b browser) sees(selector, text string) {
 
 func (b browser) until(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(12*time.Second); !eval[bool](b, condition); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(12 * time.Second); !eval[bool](b, condition); time.Sleep(50 * time.Millisecond) {
 		require.True(b.t, time.Now().Before(deadline), "waiting for %s", condition)
 	}
 }

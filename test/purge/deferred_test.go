@@ -31,13 +31,6 @@ import (
 	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
-func turnVersioningOn(t *testing.T, b testserver.S3) {
-	_, err := b.Client().PutBucketVersioning(t.Context(), &s3.PutBucketVersioningInput{
-		Bucket: &b.Bucket, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
-	})
-	require.NoError(t, err)
-}
-
 // protected runs each scenario on local files, on every engine, and in a versioned bucket. The retention is an hour.
 func protected(t *testing.T, all map[string]func(*replica)) {
 	t.Parallel()
@@ -48,7 +41,7 @@ func protected(t *testing.T, all map[string]func(*replica)) {
 				files := testtable.Local(t)
 				if engine == "postgres" {
 					files = testtable.InBucket(t, testserver.Bucket(t))
-					turnVersioningOn(t, files.Bucket)
+					files.Bucket.TurnVersioningOn(t)
 				}
 				r := newReplica(t, files, engine)
 				r.catalog.PurgeVersions = true
@@ -143,16 +136,18 @@ func (r *replica) idOf(name string) string {
 // G13: a client's delete takes effect at the deadline.
 func TestAClientsDeleteWaitsForTheDeadline(t *testing.T) {
 	protected(t, map[string]func(*replica){
-		"a drop, and then the client's own purge":  clientPurge,
-		"an overwrite and an expiry":               expiryIsRewound,
-		"an orphan cleanup of the wrong folder":    orphanCleanup,
-		"the client is still deleting":             stillDeleting,
-		"the client begins after the restore":      deletesAfterRestore,
-		"an expired file goes after the window":    expiredFilesGo,
-		"a hold keeps what has expired":            holdKeepsExpired,
-		"a purge leaves what another table names":  purgeLeavesSharedCopy,
-		"the storage fails during a restore":       restoreSurvivesFaults,
-		"the storage fails during the final purge": purgeOfCopiesSurvivesFaults,
+		"a drop, and then the client's own purge":   clientPurge,
+		"an overwrite and an expiry":                expiryIsRewound,
+		"an orphan cleanup of the wrong folder":     orphanCleanup,
+		"the client is still deleting":              stillDeleting,
+		"the client begins after the restore":       deletesAfterRestore,
+		"an expired file goes after the window":     expiredFilesGo,
+		"a hold keeps what has expired":             holdKeepsExpired,
+		"a purge leaves what another table names":   purgeLeavesSharedCopy,
+		"the storage fails during a restore":        restoreSurvivesFaults,
+		"the storage fails during the final purge":  func(r *replica) { purgeOfCopies(r, r.failure) },
+		"the server dies during the final purge":    func(r *replica) { purgeOfCopies(r, r.death) },
+		"the server dies before it has made copies": diesBeforeCopies,
 	})
 }
 
@@ -360,8 +355,18 @@ func restoreSurvivesFaults(r *replica) {
 	r.whole("t")
 }
 
-// failEachCall sets up work again and again, and has each call to the storage fail once.
-func (r *replica) failEachCall(arrange func() (id string), check func()) {
+// failure is an upset in which the call fails.
+func (*replica) failure() error { return errInjected }
+
+// death is an upset after which the replica does nothing, until another has taken its work over and finished.
+func (r *replica) death() error {
+	r.pass(time.Minute)
+	assert.NoError(r, r.another().ledger.Step(r.Context()))
+	return errInjected
+}
+
+// upsetEachCall sets up work again and again, and has an upset come once at each call to the storage, before or after its effect.
+func (r *replica) upsetEachCall(upset func() error, arrange func() (id string), check func()) {
 	r.Helper()
 	step := int64(3)
 	if testserver.Full() || r.db.Dialect().Name == "sqlite" {
@@ -373,7 +378,7 @@ func (r *replica) failEachCall(arrange func() (id string), check func()) {
 			if n%2 == 0 {
 				_ = do()
 			}
-			return errInjected
+			return upset()
 		})
 		r.send(http.MethodPost, "/api/v1/deletions/"+id+"/retry", "")
 		r.work()
@@ -386,8 +391,18 @@ func (r *replica) failEachCall(arrange func() (id string), check func()) {
 	}
 }
 
-func purgeOfCopiesSurvivesFaults(r *replica) {
-	r.failEachCall(func() string {
+func diesBeforeCopies(r *replica) {
+	at := r.create("t").at()
+	r.grow("t")
+	other := r.another()
+	id := other.dropOnly("t")
+	r.clientDeletes(at)
+	other.restore(id)
+	other.whole("t")
+}
+
+func purgeOfCopies(r *replica, upset func() error) {
+	r.upsetEachCall(upset, func() string {
 		r.create("t")
 		r.files.Lose(r, r.grow("t"))
 		id := r.drop("t")
@@ -399,7 +414,7 @@ func purgeOfCopiesSurvivesFaults(r *replica) {
 func TestOldVersionsAreCountedUnlessTheyMayGo(t *testing.T) {
 	t.Parallel()
 	files := testtable.InBucket(t, testserver.Bucket(t))
-	turnVersioningOn(t, files.Bucket)
+	files.Bucket.TurnVersioningOn(t)
 	r := newReplica(t, files, "sqlite")
 	r.create("t")
 	r.grow("t")
@@ -493,7 +508,7 @@ func TestStatusSaysWhetherABucketIsProtected(t *testing.T) {
 	gauge(0)
 	assert.Contains(t, s.expect(http.StatusOK, http.MethodGet, "/", "").Body, "versioning is off")
 
-	turnVersioningOn(t, files.Bucket)
+	files.Bucket.TurnVersioningOn(t)
 	says("can be undone")
 	gauge(1)
 

@@ -49,7 +49,8 @@ func TestVacuum(t *testing.T) {
 		"an admin ends the window":                       vacuumNow,
 		"it leaves what is not the table's alone":        vacuumLeavesOthers,
 		"a rewind or a commit comes at each step":        vacuumRaces,
-		"the storage fails at each step":                 vacuumSurvivesFaults,
+		"the storage fails at each step":                 func(r *replica) { vacuumIsUpset(r, r.failure) },
+		"the server dies at each step":                   func(r *replica) { vacuumIsUpset(r, r.death) },
 		"a rule expires snapshots, and vacuums later":    expiryByRule,
 		"a borrower's expiry frees what was kept for it": expiryFreesKept,
 	})
@@ -150,13 +151,13 @@ func vacuumRaces(r *replica) {
 	assert.Equal(r, map[int]bool{http.StatusOK: true, http.StatusConflict: true}, outcomes)
 }
 
-func vacuumSurvivesFaults(r *replica) {
+func vacuumIsUpset(r *replica, upset func() error) {
 	var (
 		expired []location
 		name    int
 	)
 	r.create("t")
-	r.failEachCall(func() string {
+	r.upsetEachCall(upset, func() string {
 		name++
 		r.expect(http.StatusNoContent, http.MethodPost, "/v1/tables/rename",
 			fmt.Sprintf(`{"source": {"namespace": ["db"], "name": "t"}, "destination": {"namespace": ["db"], "name": "done%d"}}`, name))

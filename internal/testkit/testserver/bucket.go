@@ -76,6 +76,15 @@ func (b S3) Client() *s3.Client {
 	})
 }
 
+// TurnVersioningOn makes the bucket keep what is deleted.
+func (b S3) TurnVersioningOn(t testing.TB) {
+	t.Helper()
+	_, err := b.Client().PutBucketVersioning(t.Context(), &s3.PutBucketVersioningInput{
+		Bucket: &b.Bucket, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
+	})
+	require.NoError(t, err)
+}
+
 // remove deletes versions rather than keys, because a test may have turned versioning on.
 func (b S3) remove(ctx context.Context) error {
 	client := b.Client()

@@ -1,7 +1,7 @@
 -- In a location that a client chose, a table owns no file that is older than owned_since. NULL means any age.
 ALTER TABLE location_claim ADD COLUMN owned_since BIGINT;
 -- 1 if the location is only a write.data.path or the like.
-ALTER TABLE location_claim ADD COLUMN data_path INTEGER;
+ALTER TABLE location_claim ADD COLUMN data_path INTEGER DEFAULT 0 NOT NULL;
 
 -- The locations that a staged create has taken.
 CREATE TABLE staged_location (
