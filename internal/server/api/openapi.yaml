@@ -847,6 +847,12 @@ components:
               incomplete: {type: boolean, description: Some of its data is missing.}
               after: {type: string, description: The deletion to restore first.}
               request: {$ref: "#/components/schemas/RestoreRequest"}
+              to:
+                type: object
+                description: Where a table, a view or a namespace would come back.
+                properties:
+                  namespace: {$ref: "#/components/schemas/Texts"}
+                  name: {type: string}
               replaces:
                 type: object
                 description: What is live under the name, and would be dropped.

@@ -8,36 +8,47 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
+// A rehearsal is what the steps so far would have done.
+type rehearsal struct {
+	Order
+	// back has the path of each entity that is restored, and named the step that gets each name.
+	back  map[ledger.ID][]string
+	named map[string]ledger.ID
+	// dropped has the step that replaces each live entity.
+	dropped map[string]ledger.ID
+}
+
 // foresee gives each planned step its request, and fails those that would fail.
 func (p Planner) foresee(ctx context.Context, steps []Step, o Order) error {
-	// back has the path of each namespace that the plan restores.
-	back, planned := map[ledger.ID][]string{}, 0
+	sofar := rehearsal{o, map[ledger.ID][]string{}, map[string]ledger.ID{}, map[string]ledger.ID{}}
 	for i := range steps {
 		s := &steps[i]
+		var err error
 		switch {
 		case s.Outcome != Planned:
-			continue
-		case o.Limit > 0 && planned == o.Limit:
+		case o.Limit > 0 && len(sofar.back) == o.Limit:
 			s.Outcome, s.Note = Later, ""
-			continue
-		case s.After != "" && back[s.After] == nil:
+		case s.After != "" && sofar.back[s.After] == nil:
 			s.Outcome, s.Note = Skipped, orphaned(s.After)
-			continue
+		case inCatalog(&s.Deletion):
+			err = p.tryInCatalog(ctx, s, sofar)
+		default:
+			err = p.tryMail(ctx, s, sofar, o.Alone && len(steps) == 1)
 		}
-		to, err := p.try(ctx, s, o.How, back[s.After], len(steps) == 1)
 		if refused(err) {
 			s.Outcome, s.Note = Failed, err.Error()
-			continue
 		} else if err != nil {
 			return err
 		}
-		planned++
-		back[s.Deletion.ID] = to.Levels()
 	}
-	if err := p.noteWhatStays(ctx, steps); err != nil || o.SkipData {
+	if err := p.checkLosers(ctx, steps, o.How); err != nil {
+		return err
+	}
+	if err := p.noteWhatStays(ctx, steps); err != nil || o.SkipData && !o.Force {
 		return err
 	}
 	var checks errgroup.Group
@@ -50,31 +61,92 @@ func (p Planner) foresee(ctx context.Context, steps []Step, o Order) error {
 	return checks.Wait()
 }
 
-// try returns where a step's entity would be, or why it would be refused.
-func (p Planner) try(ctx context.Context, s *Step, how How, parent []string, single bool) (to ledger.Path, err error) {
-	r := s.Deletion
-	if s.Request, err = how.Request(r); err != nil {
-		return to, err
+// tryMail returns why a step would be refused.
+func (p Planner) tryMail(ctx context.Context, s *Step, sofar rehearsal, single bool) (err error) {
+	if s.Request, err = sofar.Request(s.Deletion); err != nil {
+		return err
 	}
-	if !inCatalog(&r) {
-		// Only tables are replaced, and the mail among them must not fail for that.
-		s.Request.Replace, to = s.Request.Replace && single, s.Request.Target(r)
-		_, err = p.Ledger.Foresee(ctx, r, s.Request, to)
-		return to, err
+	// Only tables are replaced, and the mail among them must not fail for that.
+	s.Request.Replace = s.Request.Replace && single
+	to := s.Request.Target(s.Deletion)
+	if _, err = p.Ledger.Foresee(ctx, s.Deletion, s.Request, to); err == nil {
+		sofar.back[s.Deletion.ID] = to.Levels()
 	}
-	f, err := p.Catalog.Foresee(ctx, r, s.Request, parent)
-	// What takes a name after the plan was shown is not dropped unseen.
-	s.NameTaken, s.Request.Replace = f.NameTaken, how.Replace && f.NameTaken
+	return err
+}
+
+// tryInCatalog is tryMail for a table, a view or a namespace. It goes by the name that the
+// entity would get, which is not its old one if its namespace has come back under another.
+func (p Planner) tryInCatalog(ctx context.Context, s *Step, sofar rehearsal) (err error) {
+	r := &s.Deletion
+	req, err := sofar.Request(*r)
 	if err != nil {
-		return to, err
+		return err
+	}
+	f, refusal := p.Catalog.Foresee(ctx, *r, req, sofar.back[s.After])
+	var undone ledger.ID
+	if f.Occupant != nil {
+		if won, found, err := p.Ledger.LastRestoreTo(ctx, r.EntityType, f.To); err != nil {
+			return err
+		} else if found && supersedes(&won, r) {
+			undone = won.ID
+		}
+	}
+	if undone != "" && sofar.Filtered {
+		s.Outcome, s.Note = Unchanged, sinceRestored(undone)
+		return nil
+	}
+	key := nameKey(r.EntityType, f.To)
+	switch s.NameTaken = f.NameTaken; {
+	case refusal != nil:
+		return refusal
+	case sofar.named[key] != "":
+		return problem.Conflict.Errorf("this plan gives the name %s to deletion %s: restore this one under another name", f.To.Dotted(), sofar.named[key])
+	case sofar.dropped[string(r.ParentID)] != "":
+		return problem.Conflict.Errorf("this plan drops its namespace, to make room for deletion %s: restore everything into the live namespace instead", sofar.dropped[string(r.ParentID)])
 	}
 	if f.To.Dotted() != r.Dotted() {
 		s.note("it comes back as " + f.To.Dotted())
 	}
-	if s.Replaces = f.Occupant; f.Occupant != nil {
+	// What takes a name after the plan was shown is not dropped unseen.
+	req.Replace = req.Replace && f.NameTaken
+	if f.Occupant != nil {
+		sofar.dropped[f.Occupant.EntityID] = r.ID
 		s.note(fmt.Sprintf("it drops the live %s, restorably", f.Occupant))
 	}
-	return f.To, nil
+	if undone != "" {
+		s.note("that undoes the restore of deletion " + string(undone))
+	}
+	s.Request, s.To, s.Replaces = req, &f.To, f.Occupant
+	sofar.back[r.ID], sofar.named[key] = f.To.Levels(), r.ID
+	return nil
+}
+
+// checkLosers leaves to a person each step that lost its name to an earlier restore, if what
+// that brought back has gone again, and the plan has nothing else for the name. All is not well then.
+func (p Planner) checkLosers(ctx context.Context, steps []Step, how How) error {
+	target := func(s *Step) ledger.Path {
+		req, _ := how.Request(s.Deletion) // the plan has already failed on an error
+		return req.Target(s.Deletion)
+	}
+	settled := map[string]bool{}
+	for i := range steps {
+		if s := &steps[i]; s.Outcome != Unchanged && s.Deletion.State == ledger.Deleted {
+			settled[nameKey(s.Deletion.EntityType, target(s))] = true
+		}
+	}
+	for i := range steps {
+		s := &steps[i]
+		if s.lostTo == "" || !inCatalog(&s.Deletion) || settled[nameKey(s.Deletion.EntityType, target(s))] {
+			continue
+		}
+		if _, found, err := p.Ledger.LastRestoreTo(ctx, s.Deletion.EntityType, target(s)); err != nil {
+			return err
+		} else if !found {
+			s.Outcome, s.Note = Skipped, fmt.Sprintf("deletion %s was restored to this name in its place, and no longer has it: if you want this one, restore it by its id", s.lostTo)
+		}
+	}
+	return nil
 }
 
 func (p Planner) checkData(ctx context.Context, s *Step) {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
-	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/timeparse"
@@ -39,12 +38,19 @@ type Step struct {
 	// NameTaken says that its name is another's, and Incomplete that some of its data is missing.
 	NameTaken  bool `json:"name_taken,omitempty"`
 	Incomplete bool `json:"incomplete,omitempty"`
+	// To is where a table, a view or a namespace comes back.
+	To *ledger.Path `json:"to,omitempty"`
 	// Replaces is what the restore drops to get its name.
 	Replaces *catalog.Occupant `json:"replaces,omitempty"`
 	// Request is what to ask of the restore.
 	Request ledger.RestoreRequest `json:"request,omitzero"`
 	// After is the deletion that must be restored first, if it is in the plan.
 	After ledger.ID `json:"after,omitempty"`
+
+	// heldBack says that it is skipped for a hold. It still counts among the generations of its name.
+	heldBack bool
+	// lostTo is the deletion that has been restored to its name since.
+	lostTo ledger.ID
 }
 
 // A Pick chooses between the generations of a name. The zero value refuses to.
@@ -64,6 +70,8 @@ type Options struct {
 	Filtered bool
 	// Moved says that all go into one live namespace, so deleted namespaces stay as they are.
 	Moved bool
+	// Into is that namespace.
+	Into []string
 	// Others are deletions that were not chosen. A namespace among them joins the
 	// plan if it holds a chosen one, another generation of a name is noted, and a restored one may have won a name.
 	Others []ledger.Record
@@ -126,11 +134,11 @@ func (p *planner) add(r ledger.Record) *Step {
 	case p.Moved && r.EntityType == catalog.NamespaceType:
 		s.Outcome, s.Note = Unchanged, "what it held goes into another namespace"
 	case r.Held() && p.Filtered:
-		s.Outcome, s.Note = Skipped, "under a hold, which a restore would end: restore it by its id"
+		s.Outcome, s.Note, s.heldBack = Skipped, "under a hold, which a restore would end: restore it by its id", true
 	case r.Held():
 		s.Note = "restoring it ends its hold"
 	case r.HeldBy != nil && r.HeldBy.DeletionID != "" && p.Filtered:
-		s.Outcome, s.Note = Skipped, "under "+r.HeldBy.String()+": restore it by its id"
+		s.Outcome, s.Note, s.heldBack = Skipped, "under "+r.HeldBy.String()+": restore it by its id", true
 	case r.HeldBy != nil && r.HeldBy.DeletionID != "":
 		s.Note = "restoring it takes it out of " + r.HeldBy.String()
 	}
@@ -141,9 +149,22 @@ func (p *planner) add(r ledger.Record) *Step {
 }
 
 func (p *planner) noteRestore(r ledger.Record) {
-	if done := r.Restoration; done != nil && r.EndedAt.After(p.latest[p.key(r.EntityType, done.Path)].EndedAt) {
-		p.latest[p.key(r.EntityType, done.Path)] = r
+	done := r.Restoration
+	if done == nil || p.Moved && inCatalog(&r) && !slices.Equal(done.Namespace, p.Into) {
+		return
 	}
+	if key := p.key(r.EntityType, done.Path); r.EndedAt.After(p.latest[key].EndedAt) {
+		p.latest[key] = r
+	}
+}
+
+// supersedes reports whether a restored deletion was preferred to r, which had its name.
+func supersedes(won, r *ledger.Record) bool {
+	return won.EndedAt.After(r.DeletedAt) || won.Restoration.Replaced == r.ID
+}
+
+func sinceRestored(won ledger.ID) string {
+	return fmt.Sprintf("deletion %s has since been restored to this name", won)
 }
 
 func (p *planner) addParents() {
@@ -189,33 +210,36 @@ func compare(a, b *ledger.Record) int {
 
 // key is the same for two entities that cannot both have their name back.
 func (p *planner) key(entityType string, at ledger.Path) string {
-	if entityType == string(metadata.View) {
-		entityType = string(metadata.Table)
-	}
 	if p.Moved {
 		at.Namespace = nil
 	}
-	return ledger.NameKey(entityType, at)
+	return nameKey(entityType, at)
+}
+
+func nameKey(entityType string, at ledger.Path) string {
+	return ledger.NameKey(catalog.Rivals(entityType)[0], at)
 }
 
 // decide settles the steps of one rank.
 func (p *planner) decide(steps []*Step) {
 	rivals := map[string][]*Step{}
 	for _, s := range steps {
-		if s.Outcome != Planned {
+		if s.Outcome != Planned && !s.heldBack {
 			continue
 		}
 		r := &s.Deletion
 		if parent := p.namespaces[string(r.ParentID)]; parent != nil {
 			if s.After = parent.Deletion.ID; parent.Outcome != Planned {
-				s.Outcome, s.Note = parent.Outcome, orphaned(s.After)
+				if !s.heldBack {
+					s.Outcome, s.Note = parent.Outcome, orphaned(s.After)
+				}
 				continue
 			}
 		}
 		key := p.key(r.EntityType, r.Path)
 		// Without this, the same command run twice would swap two generations.
-		if won, found := p.latest[key]; found && p.Filtered && (won.EndedAt.After(r.DeletedAt) || won.Restoration.Replaced == r.ID) {
-			s.Outcome, s.Note = Unchanged, fmt.Sprintf("deletion %s has since been restored to this name", won.ID)
+		if won, found := p.latest[key]; found && p.Filtered && supersedes(&won, r) {
+			s.Outcome, s.Note, s.lostTo = Unchanged, sinceRestored(won.ID), won.ID
 		} else if r.Name != "" { // an erased one has none
 			rivals[key] = append(rivals[key], s)
 		}
@@ -239,11 +263,15 @@ func (p *planner) choose(generations []*Step) {
 		which := fmt.Sprintf("generation %d of %d of this name", i+1, n)
 		switch winner {
 		case nil:
-			s.Outcome, s.Note, s.Ambiguous = Skipped, which+": choose one", true
+			if !s.heldBack {
+				s.Note = ""
+			}
+			s.Outcome, s.Ambiguous = Skipped, true
+			s.note(which + ": choose one")
 		case s:
 			s.note(which)
 		default:
-			s.Outcome, s.Note = Unchanged, fmt.Sprintf("%s: the %s is restored instead", which, p.Pick)
+			s.Outcome, s.Note = Unchanged, fmt.Sprintf("%s: you chose the %s", which, p.Pick)
 		}
 	}
 }

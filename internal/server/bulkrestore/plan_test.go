@@ -61,7 +61,7 @@ func TestPlan(t *testing.T) {
 			bulkrestore.Options{}, "5 planned, 4 planned, 3 planned, 1 planned, 2 planned", ""},
 		{"an id given twice", records{twice[0], twice[0]}, bulkrestore.Options{}, "1 planned", ""},
 		{"a table and a view are generations of one name", twice, bulkrestore.Options{}, "1 skipped, 2 skipped, 3 planned", "generation 2 of 2"},
-		{"newest", twice, bulkrestore.Options{Pick: bulkrestore.Newest}, "1 unchanged, 2 planned, 3 planned", "the newest is restored instead"},
+		{"newest", twice, bulkrestore.Options{Pick: bulkrestore.Newest}, "1 unchanged, 2 planned, 3 planned", "you chose the newest"},
 		{"oldest", twice, bulkrestore.Options{Pick: bulkrestore.Oldest}, "1 planned, 2 unchanged, 3 planned", "generation 1 of 2"},
 		{"a namespace is no rival of a table", records{deleted(1, "table", "s.a", 9), deleted(2, "namespace", "s.a", 9)}, bulkrestore.Options{}, "2 planned, 1 planned", ""},
 		{"two generations of a namespace", twoNamespaces, bulkrestore.Options{}, "4 skipped, 2 skipped, 1 skipped, 3 skipped", "its namespace, deletion 002"},

@@ -65,6 +65,7 @@ type Order struct {
 	// Alone keeps the deleted namespaces that hold the chosen deletions out of the plan.
 	Alone bool
 	// SkipData is for a plan that nobody reads before it is carried out: each restore checks its data anyway.
+	// A forced one does not, so its plan always looks, and its report says what came back with data missing.
 	SkipData bool
 	// Limit, unless it is 0, is the most restores to plan. The steps after them are [Later].
 	Limit int
@@ -90,7 +91,8 @@ func (p Planner) Plan(ctx context.Context, chosen []ledger.Record, o Order) ([]S
 	if err != nil {
 		return nil, err
 	}
-	steps := Plan(chosen, Options{Pick: pick, Filtered: o.Filtered, Moved: o.Into != "" && (len(chosen) > 1 || o.Filtered || !o.Alone), Others: others})
+	into, _ := ledger.ParseLevels(o.Into) // what is no namespace is refused where it matters, by [How.Request]
+	steps := Plan(chosen, Options{Pick: pick, Filtered: o.Filtered, Moved: o.Into != "" && (len(chosen) > 1 || o.Filtered || !o.Alone), Into: into, Others: others})
 	if err := p.foresee(ctx, steps, o); err != nil {
 		return nil, err
 	}
@@ -132,6 +134,12 @@ func (p Planner) others(ctx context.Context, chosen []ledger.Record, o Order) (o
 			others = append(others, found...)
 		}
 		if to := req.Target(r); o.Filtered && first("to "+ledger.NameKey(r.EntityType, to)) {
+			// Whether or not the filter picks them, so that every filter gives a name the same fate.
+			restored, err := p.Ledger.Namesakes(ctx, catalog.Rivals(r.EntityType), to, ledger.Restored)
+			if err != nil {
+				return nil, err
+			}
+			others = append(others, restored...)
 			if won, found, err := p.Ledger.LastRestoreTo(ctx, r.EntityType, to); err != nil {
 				return nil, err
 			} else if found {

@@ -42,7 +42,13 @@ func (s *Step) try(ctx context.Context, restore func(context.Context, Step) (led
 	}
 	r, err := restore(ctx, *s)
 	if err != nil {
-		s.Outcome, s.Note = Failed, err.Error()
+		s.Outcome, s.Note, s.Replaces = Failed, err.Error(), nil
+		return
+	}
+	// To repeat a restore succeeds, wherever the first one put the entity.
+	if done := r.Restoration; done != nil && s.To != nil && !slices.Equal(done.Levels(), s.To.Levels()) {
+		s.Deletion, s.Outcome, s.Replaces = r, Failed, nil
+		s.Note = "somebody else restored it first, as " + done.Dotted() + " and not as " + s.To.Dotted()
 		return
 	}
 	// What the plan foretold gives way to what happened.
