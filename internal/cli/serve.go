@@ -60,6 +60,7 @@ func serveCommand() *cobra.Command {
 	f.StringVar(&c.Warehouse.Root, "warehouse", "", "where new tables go: a path, or a file:// or s3:// `URL` (default: warehouse in --data)")
 	f.StringSliceVar(&c.Warehouse.Allowed, "allow-location", nil, "a further `root` under which tables may lie; repeatable")
 	s3Flags(f, &c.Warehouse.S3)
+	s3AccessFlags(f, &c.S3Access)
 	cassandraFlags(f, &c.Mail.Cassandra)
 	jamesFlags(f, &c.Mail.James)
 	sweepFlags(f, &c.Sweep)
@@ -88,6 +89,12 @@ func s3Flags(f *pflag.FlagSet, c *storage.S3Config) {
 	f.BoolVar(&c.PathStyle, "s3-path-style", false, "put the bucket in the path of S3 requests, not in the host")
 	f.StringVar(&c.SSE, "s3-sse", "", "the `encryption` that writes to S3 ask for: AES256, aws:kms or aws:kms:dsse (default: the bucket's)")
 	f.StringVar(&c.SSEKey, "s3-sse-key", "", "the id or ARN of the KMS `key` for --s3-sse")
+}
+
+func s3AccessFlags(f *pflag.FlagSet, c *storage.AccessConfig) {
+	f.TextVar(&c.Access, "s3-access", storage.Own, "whether clients have their own S3 keys, get short-lived ones, or have each request signed: `own|vend|sign`")
+	f.StringVar(&c.Role, "s3-role", "", "the `ARN` of the role whose keys are vended")
+	f.StringVar(&c.STSEndpoint, "s3-sts-endpoint", "", "the `URL` of the STS service that makes vended keys (default: --s3-endpoint, or AWS's)")
 }
 
 func logger(w io.Writer, format string, level slog.Level) (*slog.Logger, error) {

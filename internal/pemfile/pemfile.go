@@ -38,6 +38,17 @@ func KeyPair(certFile, keyFile string) (tls.Certificate, error) {
 	return tls.X509KeyPair(cert, key)
 }
 
+// Explain adds to the error of a library that has read some files itself, if one has a byte-order mark. Those may be empty or missing.
+func Explain(err error, files ...string) error {
+	for i := 0; err != nil && i < len(files); i++ {
+		raw, _ := os.ReadFile(files[i])
+		if text, _ := read(files[i]); !bytes.Equal(raw, text) {
+			return fmt.Errorf("%w; %s has a byte-order mark: save it as UTF-8 without one", err, files[i])
+		}
+	}
+	return err
+}
+
 // read takes out byte-order marks, behind which a PEM block is not seen. Windows
 // programs write them, and a chain that was joined from several files has several.
 func read(file string) ([]byte, error) {

@@ -34,6 +34,8 @@ type Config struct {
 	Auth    auth.Config
 	// Warehouse.Root is empty for a folder in Data.
 	Warehouse storage.Config
+	// S3Access says how clients reach the files in S3.
+	S3Access storage.AccessConfig
 	// PurgeVersions has purges remove old versions from a bucket too.
 	PurgeVersions bool
 	Mail          Mail

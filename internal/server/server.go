@@ -38,6 +38,7 @@ type Server struct {
 	config   Config
 	db       *sqldb.DB
 	files    *storage.Warehouse
+	delegate storage.Delegate
 	ledger   *ledger.Ledger
 	catalog  *catalog.Catalog
 	cluster  *keyspace.Cluster // nil, like mail, without a keyspace
@@ -76,7 +77,10 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 func (s *Server) openWarehouse(ctx context.Context) (err error) {
 	c := s.config.Warehouse
 	c.Root = cmp.Or(c.Root, filepath.Join(s.config.Data, "warehouse"))
-	if s.files, err = storage.Open(ctx, c); err != nil || !s.files.Root().IsLocal() {
+	if s.files, err = storage.Open(ctx, c); err != nil {
+		return err
+	}
+	if s.delegate, err = s.files.Delegate(s.config.S3Access); err != nil || !s.files.Root().IsLocal() {
 		return err
 	}
 	// If the folder should have been there, it lacks the ledger's mark, and nothing is purged (G11).
@@ -100,6 +104,7 @@ func (s *Server) openLedger(context.Context) error {
 	s.ledger = ledger.New(s.db, ledger.Config{Defaults: c.Defaults, Retries: c.Retries, Subscribers: hooks, Log: c.Log})
 	s.catalog = catalog.New(s.db, s.ledger, s.files, c.Log)
 	s.catalog.PurgeVersions = c.PurgeVersions
+	s.catalog.Delegate = s.delegate
 	s.workers = append(s.workers, s.ledger.Run, s.catalog.Run)
 	s.Routes = slices.Concat(s.Routes, s.healthRoutes(), rest.Routes(s.catalog), api.Routes(s.ledger, s.catalog))
 	return nil

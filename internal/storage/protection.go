@@ -22,6 +22,8 @@ type Protection struct {
 	Flaw, Remedy string
 	// Lifetime, unless zero, is how long a bucket's lifecycle rule lets an old version live.
 	Lifetime time.Duration
+	// Unversioned says that the bucket has answered, and is not known to have versioning on.
+	Unversioned bool
 }
 
 // Protection examines a root. It leaves no file there.
@@ -68,9 +70,11 @@ func (s *s3Store) protection(ctx context.Context, root Location) (p Protection, 
 	case err != nil:
 		return p, err
 	case v.err != nil:
-		return lacks("s3:GetBucketVersioning"), nil
+		p = lacks("s3:GetBucketVersioning")
+		p.Unversioned = true
+		return p, nil
 	case v.status != types.BucketVersioningStatusEnabled:
-		return Protection{Flaw: "versioning is off", Remedy: fmt.Sprintf("aws s3api put-bucket-versioning --bucket %s --versioning-configuration Status=Enabled", bucket)}, nil
+		return Protection{Unversioned: true, Flaw: "versioning is off", Remedy: fmt.Sprintf("aws s3api put-bucket-versioning --bucket %s --versioning-configuration Status=Enabled", bucket)}, nil
 	}
 	// No such key is ever written, so these calls show a permission and change nothing.
 	key, version := prefix+copiesName, aws.String("null")

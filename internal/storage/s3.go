@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 
+	"github.com/reprieve-project/reprieve/internal/pemfile"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
 
@@ -64,7 +66,7 @@ func openS3(ctx context.Context, c S3Config) (*s3Store, error) {
 		config.WithRegion(c.Region), config.WithDefaultRegion(defaultRegion), config.WithHTTPClient(transport),
 		config.WithCredentialsProvider(c.Credentials))
 	if err != nil {
-		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+		return nil, fmt.Errorf("load the AWS configuration: %w", pemfile.Explain(err, os.Getenv("AWS_CA_BUNDLE")))
 	}
 	return &s3Store{encryption: sse, client: s3.NewFromConfig(shared, func(o *s3.Options) {
 		if c.Endpoint != "" {

@@ -50,6 +50,8 @@ const cachedBytes = 32 << 20
 type Catalog struct {
 	// PurgeVersions, if set before [Catalog.Run], has purges remove old versions from a bucket too.
 	PurgeVersions bool
+	// Delegate, if set before the routes are made, gives clients their access to S3.
+	Delegate storage.Delegate
 
 	db           *sqldb.DB
 	ledger       *ledger.Ledger
@@ -93,6 +95,7 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 	}
 	l.Register(ledger.Type{Name: VacuumType, Store: store, Steps: &ledger.Steps{}, Data: vacuumData{c}})
 	l.AddChore(ledger.Chore{Name: releaseChore, Destroys: true, Do: c.releaseChore})
+	l.AddChore(ledger.Chore{Name: deferredChore, Destroys: true, Do: c.deferredChore})
 	l.AddChore(ledger.Chore{Name: watchChore, Do: c.watch})
 	return c
 }

@@ -211,6 +211,9 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 	switch {
 	case p.base.Document == nil:
 		p.staged.end(tx, p.doc.UUID())
+		if len(p.staged.folders) > 0 {
+			c.inheritDeferred(tx, p.doc.UUID(), p.id)
+		}
 		return c.insert(tx, p.newTable)
 	case !p.written:
 		p.lock(tx, ErrOvertaken) // its requirements must hold when the others commit

@@ -105,7 +105,12 @@ func (c *Catalog) Protection(ctx context.Context) ([]Protection, error) {
 			p.Reason = fmt.Sprintf("a lifecycle rule expires old versions after %s, and the retention is up to %s", timeparse.Duration(found.Lifetime), longest)
 			p.Remedy = fmt.Sprintf("raise that rule's NoncurrentDays to %d or more", (time.Duration(longest)+24*time.Hour-1)/(24*time.Hour))
 		}
-		if root.IsLocal() {
+		switch {
+		case !root.IsLocal() && c.Delegate.Signer != nil:
+			*p = Protection{Root: root, By: "deferred deletes"}
+		case found.Unversioned && c.Delegate.Vendor != nil:
+			*p = Protection{Root: root, By: "keys that cannot delete"}
+		case root.IsLocal():
 			p.By = "safety copies"
 			for _, u := range uncopied {
 				if u.Root == root && u.Files > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
+	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
 // A purge is one run of the purge of a table's files, or of its plan.
@@ -21,7 +22,11 @@ type purge struct {
 	// awaitsSuccessor they go once a later life of the table has been purged.
 	keepAll         string
 	awaitsSuccessor bool
+	// deleted go in spite of keepAll, since a client has deleted them through the signer.
+	deleted map[storage.Location]bool
 }
+
+const keptUnasked = "the drop did not ask for a purge"
 
 func (c *Catalog) newPurge(ctx context.Context, r ledger.Record) (p *purge, err error) {
 	p = &purge{record: r, keepers: c.newKeepers(r.EntityID)}
@@ -52,18 +57,23 @@ func (c *Catalog) newPurge(ctx context.Context, r ledger.Record) (p *purge, err 
 	case d.borrowed():
 		p.keepAll = "the table was registered and not adopted, so its files may be another catalog's"
 	default:
-		p.keepAll = "the drop did not ask for a purge"
+		p.keepAll = keptUnasked
 	}
 	return p, nil
 }
 
+func (p *purge) removes() bool { return p.keepAll == "" || len(p.deleted) > 0 }
+
 func (p *purge) plan(ctx context.Context) (ledger.Receipt, error) {
-	if p.keepAll == "" {
+	if err := p.findDeleted(ctx); err != nil {
+		return ledger.Receipt{}, err
+	}
+	if p.removes() {
 		if err := p.completeIndex(ctx); err != nil {
 			return ledger.Receipt{}, err
 		}
 	}
-	s, err := p.scope(ctx, p.keepAll == "")
+	s, err := p.scope(ctx, p.removes())
 	if err != nil {
 		return ledger.Receipt{}, err
 	}
@@ -139,6 +149,7 @@ func (p *purge) end(tx *sqldb.Tx) {
 		// The keeper may have ended while this purge ran, with nobody to wake yet.
 		p.ledger.RecheckKept(tx, p.record.ID, time.Minute)
 	}
+	tx.Exec("DELETE FROM deferred_delete WHERE table_id = ?", p.tableID)
 	p.wakeWaiting(tx, p.tableID)
 	p.index.DropUncopied(tx, p.tableID)
 	tx.After(func() { p.documents.Remove(p.tableID) })

@@ -87,7 +87,7 @@ func (p *purge) unreadableClaims(r sqldb.Reader) (all []claim, err error) {
 func (p *purge) scope(ctx context.Context, removes bool) (s tablefiles.Scope, err error) {
 	r := p.db.Read(ctx)
 	s = tablefiles.Scope{
-		MetadataFile: storage.Location(p.details.MetadataFile), KeepAll: p.keepAll, Pace: p.pace, NamedByOthers: p.namedByOthers,
+		MetadataFile: storage.Location(p.details.MetadataFile), KeepAll: p.keepAll, Except: p.deleted, Pace: p.pace, NamedByOthers: p.namedByOthers,
 		Recorded: func(ctx context.Context, visit func(tablefiles.Reference)) error {
 			return p.index.Each(ctx, p.tableID, visit)
 		},

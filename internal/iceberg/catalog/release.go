@@ -96,8 +96,12 @@ func (c *Catalog) release(ctx context.Context, tableID string, p past, released 
 		return err
 	}
 	ours := mayVacuum(t) == nil
-	if ours && p.dropped.ID == "" && c.vacuumsItself(terms) {
-		_, err := c.orderVacuum(ctx, t, p.Closable, "the window of expired snapshots has ended")
+	unasked, err := c.vacuumsItself(ctx, terms, p.claims)
+	if err != nil {
+		return err
+	}
+	if ours && p.dropped.ID == "" && unasked {
+		_, err := c.orderVacuum(ctx, t, p.Closable, "the window of expired snapshots has ended", vacuumOrder{})
 		return err
 	}
 	mayDestroy := func(ledger.Receipt) error { return c.ledger.MayDestroy(ctx, string(t.kind)) }
@@ -120,8 +124,13 @@ func (c *Catalog) release(ctx context.Context, tableID string, p past, released 
 	return k.letGo(ctx)
 }
 
-// vacuumsItself reports whether the server removes the expired files of a table with some terms, unasked.
-func (*Catalog) vacuumsItself(terms policy.Terms) bool { return expiryAge(terms.Settings) > 0 }
+// vacuumsItself reports whether the server removes the expired files of a table with some terms and claims, unasked.
+func (c *Catalog) vacuumsItself(ctx context.Context, terms policy.Terms, claims []claim) (bool, error) {
+	if expiryAge(terms.Settings) > 0 {
+		return true, nil
+	}
+	return c.keysCannotDelete(ctx, claims)
+}
 
 // releaseVersions removes the old versions of the expired files that a client has deleted.
 func (k *reckoning) releaseVersions(ctx context.Context, progress func(ledger.Receipt) error) error {

@@ -67,6 +67,8 @@ func (c tableData) Purge(ctx context.Context, job *ledger.Job) (sofar ledger.Rec
 	p, err := c.newPurge(ctx, job.Record)
 	if err == nil && p.keepAll == "" {
 		err = p.begin(ctx, job)
+	} else if err == nil {
+		err = p.beginDeleted(ctx, job)
 	}
 	if err != nil {
 		return sofar, err
@@ -74,7 +76,7 @@ func (c tableData) Purge(ctx context.Context, job *ledger.Job) (sofar ledger.Rec
 	if err := p.removeCopies(ctx, job, &sofar); err != nil {
 		return sofar, err
 	}
-	s, err := p.scope(ctx, p.keepAll == "")
+	s, err := p.scope(ctx, p.removes())
 	if err != nil {
 		return sofar, err
 	}
@@ -83,6 +85,9 @@ func (c tableData) Purge(ctx context.Context, job *ledger.Job) (sofar ledger.Rec
 		return sofar, err
 	}
 	if sofar, err = p.purgeScope(ctx, job, s, sofar, versions); err != nil {
+		return sofar, err
+	}
+	if err := p.endDeleted(ctx, job); err != nil {
 		return sofar, err
 	}
 	job.AtEnd(p.end)

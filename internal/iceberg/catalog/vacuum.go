@@ -85,16 +85,20 @@ func (c *Catalog) vacuum(ctx context.Context, t row, req VacuumRequest) (v Vacuu
 	if req.Now {
 		version, reason = t.version, "an admin ended the window"
 	}
+	order, err := c.orderWithDeferred(ctx, t.id, req.Now)
+	if err != nil {
+		return v, err
+	}
 	if req.DryRun {
 		if err := c.refuseHeldTable(c.db.Read(ctx), t); err != nil {
 			return v, err
 		}
-		plan, err := vacuumData{c}.Plan(ctx, ledger.Record{EntityID: t.id, EntityVersion: version})
+		plan, err := vacuumData{c}.Plan(ctx, ledger.Record{EntityID: t.id, EntityVersion: version, Details: order.details()})
 		plan = *plan.Complete()
 		v.Plan = &plan
 		return v, err
 	}
-	r, err := c.orderVacuum(ctx, t, version, reason)
+	r, err := c.orderVacuum(ctx, t, version, reason, order)
 	if running, ok := errors.AsType[*ledger.AlreadyDeletedError](err); ok {
 		return v, problem.Conflict.Errorf("%s is being vacuumed already: see reprieve show %s", t.path.Dotted(), running.Record.ID)
 	} else if err == nil {
@@ -112,8 +116,8 @@ func (c *Catalog) refuseHeldTable(r sqldb.Reader, t row) error {
 }
 
 // orderVacuum closes the window up to a version, in the transaction that starts the vacuum. So a rewind either came first, or fails.
-func (c *Catalog) orderVacuum(ctx context.Context, t row, version int64, reason string) (ledger.Record, error) {
-	s := ledger.Subject{Type: VacuumType, EntityID: t.id, Version: version, Path: t.path, Reason: reason}
+func (c *Catalog) orderVacuum(ctx context.Context, t row, version int64, reason string, o vacuumOrder) (ledger.Record, error) {
+	s := ledger.Subject{Type: VacuumType, EntityID: t.id, Version: version, Path: t.path, Reason: reason, Details: o.details()}
 	return c.ledger.PurgeAtOnce(ctx, s, func(tx *sqldb.Tx) error {
 		if err := c.refuseHeldTable(tx, t); err != nil {
 			return err
@@ -136,7 +140,7 @@ func (c vacuumData) reckoningFor(ctx context.Context, r ledger.Record) (*reckoni
 	if err != nil {
 		return nil, err
 	}
-	if len(earlier) == 0 || len(earlier[0].Receipt.Kept) > 0 || earlier[0].DeletedAt.Before(c.ledger.Now().Truncate(logEvery)) {
+	if len(earlier) == 0 || len(earlier[0].Receipt.Kept) > 0 || orderOf(earlier[0]).OnlyDeferred || earlier[0].DeletedAt.Before(c.ledger.Now().Truncate(logEvery)) {
 		return c.reckon(ctx, r.EntityID, 0, true)
 	}
 	return c.reckon(ctx, r.EntityID, earlier[0].EntityVersion, false)
@@ -155,7 +159,11 @@ func (c vacuumData) Plan(ctx context.Context, r ledger.Record) (plan ledger.Rece
 	} else if err != nil {
 		return plan, err
 	}
-	s, err := k.expiredScope(ctx, k.census.Expired)
+	files, err := k.doomed(ctx, orderOf(r))
+	if err != nil {
+		return plan, err
+	}
+	s, err := k.expiredScope(ctx, files)
 	if err != nil {
 		return plan, err
 	}
@@ -193,6 +201,7 @@ func (c vacuumData) Purge(ctx context.Context, job *ledger.Job) (sofar ledger.Re
 	if sofar, err = k.purgeScope(ctx, job, s, sofar, versions); err != nil {
 		return sofar, err
 	}
+	job.AtEnd(func(tx *sqldb.Tx) { orderOf(r).end(tx, r.EntityID) })
 	return sofar, c.index.Remove(ctx, id)
 }
 
@@ -202,27 +211,19 @@ func (k *reckoning) beginVacuum(ctx context.Context, job *ledger.Job, sofar *led
 	if err := k.beginRelease(ctx); err != nil {
 		return nil, err
 	}
+	doomed, err := k.doomed(ctx, orderOf(job.Record))
+	if err != nil {
+		return nil, err
+	}
 	// Recorded before the copies go, which may be the only way to these files. A later run starts from the record.
-	if err := k.index.Announce(ctx, id, k.census.Expired); err != nil {
+	if err := k.index.Announce(ctx, id, doomed); err != nil {
 		return nil, err
 	}
 	sofar.Remove(tallyCopies(k.copies))
 	if err := k.letGo(ctx); err != nil {
 		return nil, err
 	}
-	err = k.db.Update(ctx, func(tx *sqldb.Tx) error {
-		var folders []fileindex.Folder
-		for _, f := range k.outerFolders() {
-			folders = append(folders, fileindex.Folder{Location: f.Location})
-		}
-		k.index.BeginPurge(tx, id, folders)
-		job.Fence(tx)
-		return nil
-	})
-	if err == nil {
-		err = k.completeIndex(ctx)
-	}
-	if err != nil {
+	if err := k.guardAnnounced(ctx, job); err != nil {
 		return nil, err
 	}
 	if changed, err := k.changed(ctx); err != nil {
@@ -238,4 +239,21 @@ func (k *reckoning) beginVacuum(ctx context.Context, job *ledger.Job, sofar *led
 		}
 	})
 	return files, err
+}
+
+// guardAnnounced makes sure that no commit comes to name the files that a job has announced, and that the index has all that do.
+func (p *purge) guardAnnounced(ctx context.Context, job *ledger.Job) error {
+	err := p.db.Update(ctx, func(tx *sqldb.Tx) error {
+		var folders []fileindex.Folder
+		for _, f := range p.outerFolders() {
+			folders = append(folders, fileindex.Folder{Location: f.Location})
+		}
+		p.index.BeginPurge(tx, string(job.Record.ID), folders)
+		job.Fence(tx)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.completeIndex(ctx)
 }

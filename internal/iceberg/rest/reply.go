@@ -40,12 +40,21 @@ func replyJSON[T any](w http.ResponseWriter, r *http.Request, v T) error {
 	return nil
 }
 
-// reply sends a table or a view. Unless it is to be shown otherwise than it is
+// reply sends a table or a view, with no access to its files.
+func (t tables) reply(w http.ResponseWriter, r *http.Request, table catalog.Table) error {
+	return t.send(w, r, table, false, storageAccess{})
+}
+
+// send sends a table or a view. Unless it is to be shown otherwise than it is
 // stored, its bytes are neither parsed nor copied.
-func (t tables) reply(w http.ResponseWriter, r *http.Request, table catalog.Table, onlyRefs bool) error {
+func (t tables) send(w http.ResponseWriter, r *http.Request, table catalog.Table, onlyRefs bool, access storageAccess) error {
+	head, err := resultHead(table, access)
+	if err != nil {
+		return err
+	}
 	maintenance := strings.EqualFold(r.Header.Get("Reprieve-Maintenance"), "true")
 	how := metadata.Rendering{OnlyRefs: onlyRefs, DenyGC: table.DenyGC && !maintenance}
-	tag, gzipped := entityTag(table, how), negotiateGzip(w, r, len(table.Document.Bytes()))
+	tag, gzipped := entityTag(table, how, head), negotiateGzip(w, r, len(table.Document.Bytes()))
 	if table.MetadataFile != "" {
 		w.Header().Set("Etag", "W/"+tag) // weak, because gzip does not change it
 	}
@@ -53,19 +62,21 @@ func (t tables) reply(w http.ResponseWriter, r *http.Request, table catalog.Tabl
 		w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
+	// The tag covers the keys, so a cached reply goes only to their holder. Each holder has a slot, or they would evict each other.
+	slot := table.Document.UUID() + access.Config["s3.access-key-id"]
 	if gzipped {
-		if body, ok := t.packed.Get(table.Document.UUID(), tag); ok {
+		if body, ok := t.packed.Get(slot, tag); ok {
 			sendPacked(w, body)
 			return nil
 		}
 	}
-	parts, err := loadResult(table, how)
-	switch {
+	document, err := table.Document.Render(how)
+	switch parts := [][]byte{head, document, []byte("}")}; {
 	case err != nil:
 		return err
 	case gzipped:
 		body := pack(parts...)
-		t.packed.Put(table.Document.UUID(), tag, body)
+		t.packed.Put(slot, tag, body)
 		sendPacked(w, body)
 	default:
 		web.ReplyRaw(w, http.StatusOK, parts...)
@@ -73,27 +84,24 @@ func (t tables) reply(w http.ResponseWriter, r *http.Request, table catalog.Tabl
 	return nil
 }
 
-// loadResult returns the parts of a LoadTableResult or a LoadViewResult.
-func loadResult(table catalog.Table, how metadata.Rendering) ([][]byte, error) {
-	document, err := table.Document.Render(how)
-	if err != nil {
-		return nil, err
-	}
-	// The storage settings are defaults in the config response. Here they would override a client's own.
+// resultHead returns a LoadTableResult or a LoadViewResult, up to its metadata.
+func resultHead(table catalog.Table, access storageAccess) ([]byte, error) {
+	// For a client with keys of its own, the storage settings are defaults in the config response. Here they would override the client's.
+	access.Config = orEmpty(access.Config)
 	head, err := json.Marshal(struct {
-		MetadataFile string   `json:"metadata-location,omitempty"` // a staged table has none
-		Config       struct{} `json:"config"`
-	}{MetadataFile: table.MetadataFile})
+		MetadataFile string `json:"metadata-location,omitempty"` // a staged table has none
+		storageAccess
+	}{table.MetadataFile, access})
 	if err != nil {
 		return nil, err
 	}
-	return [][]byte{append(head[:len(head)-1], `,"metadata":`...), document, []byte("}")}, nil
+	return append(head[:len(head)-1], `,"metadata":`...), nil
 }
 
-// entityTag names one showing of a metadata file, which never changes. Another
-// catalog may use a file's name again, but not for the same table.
-func entityTag(table catalog.Table, how metadata.Rendering) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%t %t %s %s", how.OnlyRefs, how.DenyGC, table.Document.UUID(), table.MetadataFile))
+// entityTag names one showing of a metadata file, which never changes, with the file's name and the
+// caller's keys in its head. Another catalog may use a file's name again, but not for the same table.
+func entityTag(table catalog.Table, how metadata.Rendering, head []byte) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%t %t %s %s", how.OnlyRefs, how.DenyGC, table.Document.UUID(), head))
 	return `"` + hex.EncodeToString(sum[:16]) + `"`
 }
 

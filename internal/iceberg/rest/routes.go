@@ -27,7 +27,7 @@ type operation struct {
 
 // Routes returns the protocol's routes. The catalog has no prefix.
 func Routes(c *catalog.Catalog) []web.Route {
-	var routes []web.Route
+	routes := deleteRoutes(c)
 	var endpoints []string
 	for _, op := range operations(c) {
 		endpoints = append(endpoints, op.method+" /v1/{prefix}"+op.path)
@@ -47,7 +47,7 @@ func operations(c *catalog.Catalog) []operation {
 	)
 	packed := cache.New(packedBytes, func(body []byte) int { return cap(body) })
 	n, t, v := namespaces{c}, tables{c, metadata.Table, packed}, tables{c, metadata.View, packed}
-	return []operation{
+	return append([]operation{
 		{http.MethodGet, "/namespaces", web.Reader, n.list},
 		{http.MethodPost, "/namespaces", web.Writer, n.create},
 		{http.MethodGet, namespace, web.Reader, n.load},
@@ -75,7 +75,7 @@ func operations(c *catalog.Catalog) []operation {
 		{http.MethodPost, view, web.Writer, v.commit},
 		{http.MethodDelete, view, web.Writer, v.drop},
 		{http.MethodPost, "/views/rename", web.Writer, v.rename},
-	}
+	}, t.accessOperations(table)...)
 }
 
 // config answers for any "warehouse" parameter: a server has only one.

@@ -60,7 +60,7 @@ func (t tables) load(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return t.catalog.ExplainAbsence(r.Context(), t.kind, t.path(r), err)
 	}
-	return t.reply(w, r, table, snapshots == "refs")
+	return t.lend(w, r, t.path(r), table, snapshots == "refs")
 }
 
 func (t tables) exists(w http.ResponseWriter, r *http.Request) error {
@@ -77,7 +77,7 @@ func (t tables) createTable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return t.reply(w, r, table, false)
+	return t.lend(w, r, ledger.Path{Namespace: namespaceOf(r), Name: req.Name}, table, false)
 }
 
 func (t tables) createView(w http.ResponseWriter, r *http.Request) error {
@@ -90,7 +90,7 @@ func (t tables) createView(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return t.reply(w, r, view, false)
+	return t.reply(w, r, view)
 }
 
 func (t tables) register(w http.ResponseWriter, r *http.Request) error {
@@ -110,7 +110,7 @@ func (t tables) register(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return t.reply(w, r, table, false)
+	return t.lend(w, r, ledger.Path{Namespace: namespaceOf(r), Name: req.Name}, table, false)
 }
 
 func (t tables) commit(w http.ResponseWriter, r *http.Request) error {
@@ -127,7 +127,7 @@ func (t tables) commit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return t.reply(w, r, table, false)
+	return t.reply(w, r, table)
 }
 
 func (t tables) commitAll(w http.ResponseWriter, r *http.Request) error {
@@ -192,7 +192,7 @@ func (t tables) unregister(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	tellDeletion(w, id, nil)
-	return t.reply(w, r, table, false)
+	return t.reply(w, r, table)
 }
 
 // report accepts a client's metrics of a scan or a commit, and keeps none.

@@ -79,7 +79,7 @@ func (j *job) judge(p *pass, folder storage.Location, o storage.Object, named ma
 		return t, false // It is another table's, and so no concern of this receipt.
 	case !ours && !allocated:
 		reason = keptForeign
-	case j.KeepAll != "":
+	case j.KeepAll != "" && !j.Except[l]:
 		reason = j.KeepAll
 	case keeper != "" || spared != "":
 		reason, p.stranded = cmp.Or(keeper, spared), p.stranded || !allocated || j.Only != nil

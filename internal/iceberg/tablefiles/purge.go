@@ -144,7 +144,7 @@ func (j *job) run(ctx context.Context) error {
 	j.mu.Unlock()
 
 	p, err := j.clear(ctx)
-	if err != nil || j.KeepAll != "" {
+	if err != nil || j.KeepAll != "" && len(j.Except) == 0 {
 		return err
 	}
 	others := slices.AppendSeq(slices.Collect(maps.Keys(j.spared)), maps.Keys(j.neighbours))

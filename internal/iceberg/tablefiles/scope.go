@@ -35,6 +35,8 @@ type Scope struct {
 	// KeepAll, if not empty, is the reason why every file stays. The files are
 	// then only counted.
 	KeepAll string
+	// Except are files to which KeepAll does not apply.
+	Except map[storage.Location]bool
 	// Log, if set, is told of files before they are removed. It may hear of one twice.
 	Log  func(context.Context, []Removed) error
 	Pace *Pace

@@ -5,11 +5,13 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"net/url"
+	"os"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/reprieve-project/reprieve/internal/pemfile"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -63,7 +65,8 @@ func postgresConfig(u *url.URL) (*pgx.ConnConfig, error) {
 	if err == nil && config.ConnectTimeout == 0 {
 		config.ConnectTimeout = dialTimeout
 	}
-	return config, err
+	q := u.Query()
+	return config, pemfile.Explain(err, q.Get("sslrootcert"), q.Get("sslcert"), q.Get("sslkey"), os.Getenv("PGSSLROOTCERT"), os.Getenv("PGSSLCERT"), os.Getenv("PGSSLKEY"))
 }
 
 // pipeline is the wire that sends a batch to PostgreSQL in one round trip.
