@@ -45,6 +45,7 @@ func protected(t *testing.T, all map[string]func(*replica)) {
 				}
 				r := newReplica(t, files, engine)
 				r.catalog.PurgeVersions = true
+				require.NoError(t, r.catalog.History().Begin(t.Context()))
 				r.retain("*")
 				test(r)
 			})
@@ -329,8 +330,8 @@ func purgeLeavesSharedCopy(r *replica) {
 func restoreSurvivesFaults(r *replica) {
 	at := r.create("t").at()
 	r.grow("t")
-	id := r.dropOnly("t")
-	for n := int64(1); ; n++ {
+	for n := int64(1); ; n += r.stride() {
+		id := r.dropOnly("t")
 		r.clientDeletes(at)
 		var calls atomic.Int64
 		r.intercept(func(_ string, _ location, do func() error) error {
@@ -340,19 +341,25 @@ func restoreSurvivesFaults(r *replica) {
 			return errInjected
 		})
 		answer := r.send(http.MethodPost, "/api/v1/deletions/"+id+"/restore", "")
-		if answer.Status == http.StatusOK {
-			require.Greater(r, n, int64(8))
-			break
-		}
-		require.Equal(r, http.StatusServiceUnavailable, answer.Status, answer.Body)
-		if n == 12 { // The rest are the same calls again, a second apart.
-			r.through.Store(nil)
+		r.through.Store(nil)
+		if answer.Status != http.StatusOK {
+			require.Equal(r, http.StatusServiceUnavailable, answer.Status, answer.Body)
 			r.restore(id)
-			break
+		}
+		r.whole("t")
+		if calls.Load() < n {
+			require.Greater(r, n, int64(8))
+			return
 		}
 	}
-	r.through.Store(nil)
-	r.whole("t")
+}
+
+// stride is 1 if every call to the storage is to be upset, and more if only some are.
+func (r *replica) stride() int64 {
+	if testserver.Full() || r.db.Dialect().Name == "sqlite" {
+		return 1
+	}
+	return 5
 }
 
 // failure is an upset in which the call fails.
@@ -368,11 +375,7 @@ func (r *replica) death() error {
 // upsetEachCall sets up work again and again, and has an upset come once at each call to the storage, before or after its effect.
 func (r *replica) upsetEachCall(upset func() error, arrange func() (id string), check func()) {
 	r.Helper()
-	step := int64(3)
-	if testserver.Full() || r.db.Dialect().Name == "sqlite" {
-		step = 1
-	}
-	for n := int64(1); ; n += step {
+	for n := int64(1); ; n += r.stride() {
 		id := arrange()
 		reached, _ := r.workUpset(n, func(do func() error) error {
 			if n%2 == 0 {

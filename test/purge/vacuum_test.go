@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,6 +50,7 @@ func TestVacuum(t *testing.T) {
 		"an admin ends the window":                       vacuumNow,
 		"it leaves what is not the table's alone":        vacuumLeavesOthers,
 		"a rewind or a commit comes at each step":        vacuumRaces,
+		"all of it comes at each step of a commit":       vacuumOvertakesCommit,
 		"the storage fails at each step":                 func(r *replica) { vacuumIsUpset(r, r.failure) },
 		"the server dies at each step":                   func(r *replica) { vacuumIsUpset(r, r.death) },
 		"a rule expires snapshots, and vacuums later":    expiryByRule,
@@ -151,6 +153,35 @@ func vacuumRaces(r *replica) {
 	assert.Equal(r, map[int]bool{http.StatusOK: true, http.StatusConflict: true}, outcomes)
 }
 
+func vacuumOvertakesCommit(r *replica) {
+	other := r.another()
+	r.create("t")
+	r.grow("t")
+	r.overwrite("t")
+	r.vacuum(`, "now": true`) // From now on, commits have their files looked at.
+	for n := int64(1); ; n++ {
+		file := r.grow("t")
+		r.overwrite("t")
+		_, again := r.prepare(nextSnapshot(r.load("t"), file))
+		r.caughtUp()
+		var calls atomic.Int64
+		other.intercept(func(_ string, _ location, do func() error) error {
+			err := do()
+			if calls.Add(1) == n {
+				r.orderVacuum(`, "now": true`)
+				r.work()
+			}
+			return err
+		})
+		other.tryCommit("t", again)
+		r.whole("t")
+		if calls.Load() < n {
+			require.Greater(r, n, int64(4))
+			return
+		}
+	}
+}
+
 func vacuumIsUpset(r *replica, upset func() error) {
 	var (
 		expired []location
@@ -220,7 +251,8 @@ func TestVacuumRepairAndReceiptByCommand(t *testing.T) {
 	at := s.write("t", shape{commits: 2}).at()
 	old := matching(s.under(at), ".parquet")
 	s.tell("t", "overwrite_and_expire")
-	assert.Contains(s, s.program.CLI("vacuum", "db.t"), "nothing to vacuum")
+	s.program.CLI("vacuum", "db.t")
+	assert.Subset(s, matching(s.under(at), ".parquet"), old, "inside the window")
 	s.refuses("either a table", "vacuum")
 	s.refuses("not a name", "vacuum", "--namespace", "")
 	assert.Contains(s, s.program.CLI("vacuum", "--namespace", "db", "--now", "--dry-run"), "would remove")

@@ -65,7 +65,8 @@ func (c indexedTables) Removed(tx *sqldb.Tx, tableID string) {
 
 // RefusePurged implements [fileindex.Tables].
 func (c indexedTables) RefusePurged(ctx context.Context, files []storage.Location, since time.Time) error {
-	purged, err := c.purgedAbove(c.db.Read(ctx), files, since)
+	micros := max(since.UnixMicro(), 0)
+	purged, err := c.claimsAbove(c.db.Read(ctx), files, "(state = ? OR state = ? AND changed_at >= ? OR emptied_at >= ?)", claimPurging, claimPurged, micros, micros)
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (c indexedTables) RefusePurged(ctx context.Context, files []storage.Locatio
 			g.Go(func() error {
 				there, err := c.files.Exists(ctx, file)
 				if err == nil && !there {
-					err = problem.Conflict.Errorf("the table names %s, whose location was purged with a dropped table: write the files again", file)
+					err = problem.Conflict.Errorf("the table names %s, which is missing from a location that was purged or vacuumed: write the files again", file)
 				}
 				return err
 			})
@@ -85,8 +86,14 @@ func (c indexedTables) RefusePurged(ctx context.Context, files []storage.Locatio
 	return g.Wait()
 }
 
-// purgedAbove returns the folders above some files that a purge has been at since a time.
-func (c *Catalog) purgedAbove(r sqldb.Reader, files []storage.Location, since time.Time) (purged []folder, err error) {
+// Emptied implements [fileindex.Tables].
+func (c indexedTables) Emptied(r sqldb.Reader, files []storage.Location, since time.Time) (bool, error) {
+	emptied, err := c.claimsAbove(r, files, "emptied_at >= ?", since)
+	return len(emptied) > 0, err
+}
+
+// claimsAbove returns the folders above some files that have a claim which meets a condition.
+func (c *Catalog) claimsAbove(r sqldb.Reader, files []storage.Location, condition string, values ...any) (claimed []folder, err error) {
 	above := map[storage.Location]bool{}
 	for _, file := range files {
 		for _, spelling := range c.files.Spellings(file) {
@@ -96,20 +103,19 @@ func (c *Catalog) purgedAbove(r sqldb.Reader, files []storage.Location, since ti
 		}
 	}
 	for some := range slices.Chunk(slices.Collect(maps.Keys(above)), 500) {
-		args := []any{claimPurging, claimPurged, max(since.UnixMicro(), 0)}
+		args := slices.Clone(values)
 		for _, l := range some {
 			args = append(args, l)
 		}
-		found, err := sqldb.Values[storage.Location](r, "SELECT DISTINCT location FROM location_claim WHERE (state = ? OR state = ? AND changed_at >= ?) AND location IN ("+
-			sqldb.Params(len(some))+")", args...)
+		found, err := sqldb.Values[storage.Location](r, "SELECT DISTINCT location FROM location_claim WHERE "+condition+" AND location IN ("+sqldb.Params(len(some))+")", args...)
 		if err != nil {
 			return nil, err
 		}
 		for _, l := range found {
-			purged = append(purged, folder{Folder: tablefiles.Folder{Location: c.files.Canonical(l)}})
+			claimed = append(claimed, folder{Folder: tablefiles.Folder{Location: c.files.Canonical(l)}})
 		}
 	}
-	return purged, nil
+	return claimed, nil
 }
 
 // includeStrays puts tables into the index that a replica of an earlier release has added since the migration.

@@ -154,6 +154,13 @@ func (p *purge) planScope(ctx context.Context, s tablefiles.Scope, copies *stora
 func (p *purge) purgeScope(ctx context.Context, job *ledger.Job, s tablefiles.Scope, sofar ledger.Receipt, versions *tablefiles.OldVersions) (ledger.Receipt, error) {
 	progress := func(r ledger.Receipt) error { return job.Progress(ctx, r) }
 	sofar, err := tablefiles.Purge(ctx, p.files, s, sofar, progress)
+	if err == nil && s.KeepAll == "" {
+		// Before the files leave the index, which has refused commits that name them so far.
+		err = p.db.Update(ctx, func(tx *sqldb.Tx) error {
+			tx.Exec("UPDATE location_claim SET emptied_at = ? WHERE table_id = ?", p.ledger.Now(), p.tableID)
+			return nil
+		})
+	}
 	if err != nil || versions == nil {
 		return sofar, err
 	}

@@ -177,7 +177,9 @@ func (v *visit) neighbours(l storage.Location) ([]neighbour, error) {
 		return []any{&n.id, &n.location, &n.state, &n.path.Name, sqldb.AsJSON(&n.path.Namespace)}
 	}, `SELECT c.table_id, c.location, c.state, t.name, s.levels FROM location_claim c LEFT JOIN table_meta t ON t.table_id = c.table_id
 		LEFT JOIN namespace_meta s ON s.namespace_id = t.namespace_id WHERE`, "c.location")
-	all = slices.DeleteFunc(all, func(n neighbour) bool { return n.state == claimPurged || n.state == claimTrimming || n.state == claimPending })
+	all = slices.DeleteFunc(all, func(n neighbour) bool {
+		return n.state == claimPurged || n.state == claimTrimming || n.state == claimPending
+	})
 	for i := 0; err == nil && i < len(all); i++ {
 		if n := &all[i]; n.path.Name == "" {
 			var s standing

@@ -79,27 +79,42 @@ func (x *Index) Update(ctx context.Context, changes []Change, write func(*sqldb.
 		}
 		return nil
 	})
-	if !errors.Is(err, errGateClosed) {
-		return err
+	for errors.Is(err, errGateClosed) {
+		var check func(*sqldb.Tx) error
+		if check, err = x.inspect(ctx, changes, slot); err == nil {
+			err = update(check)
+		}
 	}
-	named := make([][]storage.Location, len(changes))
+	return err
+}
+
+// inspect refuses changes that name a file which a purge has removed. It returns the check for their transaction,
+// which refuses them if a running purge may remove one, and fails with errGateClosed if one has finished in between.
+func (x *Index) inspect(ctx context.Context, changes []Change, slot uint32) (check func(*sqldb.Tx) error, err error) {
+	start, named := x.ledger.Now(), make([][]storage.Location, len(changes))
 	for i, c := range changes {
 		if named[i], err = x.named(ctx, c); err == nil && !c.Whole {
-			err = x.tables.RefusePurged(ctx, named[i], cmp.Or(c.Since, x.ledger.Now().Add(-lateCommit)))
+			err = x.tables.RefusePurged(ctx, named[i], cmp.Or(c.Since, start.Add(-lateCommit)))
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return update(func(tx *sqldb.Tx) error {
+	return func(tx *sqldb.Tx) error {
 		tx.Exec("UPDATE purge_gate SET closed = closed WHERE slot = ?", slot)
 		running, err := sqldb.All(tx, func(f *purgedFolder) []any { return []any{&f.tableID, &f.Location, &f.Base} },
 			"SELECT table_id, location, base FROM running_purge")
 		for i := 0; err == nil && i < len(changes); i++ {
 			err = x.refusePurged(tx, changes[i], named[i], running)
 		}
-		return err
-	})
+		if err != nil {
+			return err
+		}
+		if emptied, err := x.tables.Emptied(tx, slices.Concat(named...), start); err != nil || emptied {
+			return cmp.Or(err, errGateClosed)
+		}
+		return nil
+	}, nil
 }
 
 func (x *Index) note(tx *sqldb.Tx, c Change) {
@@ -153,7 +168,7 @@ func (x *Index) refusePurged(r sqldb.Reader, c Change, named []storage.Location,
 		for _, l := range inside {
 			inOwnFolder := slices.ContainsFunc(c.Folders, func(own storage.Location) bool { return folder.Contains(own) && own.Contains(l) })
 			if !slices.Contains(namers[l], c.TableID) && (slices.Contains(namers[l], purge.tableID) || purge.Base && !inOwnFolder) {
-				return problem.Conflict.Errorf("%s is being purged with a dropped table, so no other table can take it", l)
+				return problem.Conflict.Errorf("%s is being purged or vacuumed, so no table can take it", l)
 			}
 		}
 	}

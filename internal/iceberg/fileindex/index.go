@@ -58,6 +58,8 @@ type Tables interface {
 	Copying(ctx context.Context, tableIDs []string) (map[string]Copying, error)
 	// RefusePurged returns a conflict if a purge since a time has removed one of the files.
 	RefusePurged(ctx context.Context, files []storage.Location, since time.Time) error
+	// Emptied reports whether a purge has finished removing files above one of them since a time.
+	Emptied(r sqldb.Reader, files []storage.Location, since time.Time) (bool, error)
 	// Removed joins a transaction that takes snapshots or statistics out of a table.
 	Removed(tx *sqldb.Tx, tableID string)
 }

@@ -10,6 +10,9 @@ ALTER TABLE indexed_table ADD COLUMN rest_until BIGINT;
 ALTER TABLE indexed_table ADD COLUMN generation INTEGER DEFAULT 0 NOT NULL;
 ALTER TABLE file_reference ADD COLUMN generation INTEGER DEFAULT 0 NOT NULL;
 
+-- When a purge or a vacuum last finished removing files there.
+ALTER TABLE location_claim ADD COLUMN emptied_at BIGINT;
+
 -- How many files of a table the file system has refused to link, and why.
 CREATE TABLE uncopied_files (
     table_id {{.Key 26}} NOT NULL,
