@@ -15,7 +15,7 @@ import (
 func (a arrangement) specFaults(id int64, index *fieldIndex, inUse bool) (faults []error) {
 	for _, f := range a.fields {
 		_, hasSource := index.byID[f.sources[0]]
-		if column, ok := index.named(f.name); ok && hasSource && column != f.sources[0] {
+		if f.takesColumnName(index) {
 			faults = append(faults, fmt.Errorf("partition field %s of spec %d has the name of a column that is not its source", f.name, id))
 		}
 		if f.isVoid() || !hasSource && !inUse {
@@ -26,6 +26,12 @@ func (a arrangement) specFaults(id int64, index *fieldIndex, inUse bool) (faults
 		}
 	}
 	return faults
+}
+
+func (f derivedField) takesColumnName(index *fieldIndex) bool {
+	_, hasSource := index.byID[f.sources[0]]
+	column, named := index.named(f.name)
+	return named && hasSource && column != f.sources[0]
 }
 
 func (a arrangement) orderFaults(index *fieldIndex) (faults []error) {

@@ -183,8 +183,14 @@ func (r *results) addRandomHistory(t *testing.T, seed int) {
 		r.commit(nil, `{"requirements":[{"type":"assert-create"}],"updates":[{"action":"add-schema","schema":`+v.schema()+`},`+v.tableUpdate(2)+`]}`)
 		view = r.commit(view, updating(v.viewUpdate()))
 	}
+	var versions []*metadata.Document
 	for range 40 {
+		versions = append(versions, table)
 		table = r.commit(table, updating(v.several(2, func() string { return v.tableUpdate(table.FormatVersion()) })))
+	}
+	for range 4 {
+		i := v.IntN(len(versions))
+		table = r.try(table, fmt.Sprintf("a rewind to step %d of seed %d", i, seed), func(string) (*metadata.Document, error) { return table.Rewound(versions[i], "") })
 	}
 }
 

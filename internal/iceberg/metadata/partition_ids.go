@@ -13,6 +13,12 @@ func (f derivedField) isVoid() bool { return strings.EqualFold(f.transform, "voi
 // formula is equal for fields that are the same transform of the same columns.
 func (f derivedField) formula() string { return fmt.Sprint(f.sources, strings.ToLower(f.transform)) }
 
+// clashes reports whether two partition fields cannot have one id.
+func (f derivedField) clashes(other derivedField) bool {
+	dropped := f.isVoid() || other.isVoid()
+	return f.formula() != other.formula() && (!dropped || f.sources[0] != other.sources[0])
+}
+
 // partitionIDs records which ids a table's specs have given to which fields.
 type partitionIDs struct {
 	latest map[partitionKey]int32
@@ -97,7 +103,7 @@ func (p *partitionIDs) check(spec arrangement, format int64) error {
 			continue // also in a table that is stored with a clash
 		}
 		for _, old := range p.owners[*f.id] {
-			if dropped := f.isVoid() || old.isVoid(); !dropped || f.sources[0] != old.sources[0] {
+			if f.clashes(old) {
 				return fmt.Errorf("partition field %s has the id %d, which is that of %s in an earlier spec", f.name, *f.id, old.name)
 			}
 		}

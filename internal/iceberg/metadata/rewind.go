@@ -27,11 +27,15 @@ func (d *Document) Rewound(past *Document, file string) (*Document, error) {
 	}
 	e := editTable(now)
 	e.rewindHead(past.head)
+	e.rewindSpecNames(was)
 	if err := e.rewindSnapshots(was, e.rewindSchemas(was)); err != nil {
 		return nil, err
 	}
 	if !e.changed {
 		return d, nil
+	}
+	if err := e.fitLaterSpecs(was, now); err != nil {
+		return nil, err
 	}
 	e.format, e.lastSequence, e.nextRow = max(e.format, was.format), max(e.lastSequence, was.lastSequence), max(e.nextRow, was.nextRow)
 	e.lastColumn, e.lastPartition = max(e.lastColumn, was.lastColumn), max(e.lastPartition, was.lastPartition)
