@@ -3,6 +3,7 @@ package conformance_test
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
@@ -164,6 +166,79 @@ func TestHoldWinsOrNamesWhatWasAlreadyBeingPurged(t *testing.T) {
 				assert.Equal(t, r.Deletion(id).State == ledger.Purging, slices.Contains(late, ledger.ID(id)))
 			}
 		}
+	})
+}
+
+// Each rival starts when the hold has looked at what is being purged, and has yet to commit.
+func TestWhatRacesWithAHoldWaitsForIt(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		other := r.replica()
+		post := func(path, body string) {
+			answer, err := other.Send(http.MethodPost, path, body)
+			assert.NoError(t, err)
+			assert.Equal(t, http.StatusConflict, answer.Status, path)
+		}
+		for namespace, rival := range map[string]func(id string){
+			"purge":   func(id string) { post("/api/v1/deletions/"+id+"/purge", "") },
+			"restore": func(id string) { post("/api/v1/deletions/"+id+"/restore", `{"namespace": ["db"]}`) },
+			"rename":  func(string) { post("/v1/tables/rename", renaming("rename", "live", "db", "live")) },
+			"deadline": func(string) {
+				other.ahead.Add(int64(2 * retention))
+				assert.NoError(t, other.ledger.Step(t.Context()))
+			},
+		} {
+			r.CreateNamespace(namespace)
+			r.CreateTable(namespace, "live")
+			id, ended := r.dropNew(namespace, "dropped"), make(chan struct{})
+			r.pass(0)
+			assert.Equal(t, http.StatusOK, r.stall(commits, http.MethodPost, "/api/v1/holds", servertest.JSON(api.HoldRequest{Namespace: namespace, Reason: "case 114"}), func() {
+				go func() { defer close(ended); rival(id) }()
+				select { // Nothing shows that it waits. A slow machine can only make this pass.
+				case <-ended:
+				case <-time.After(500 * time.Millisecond):
+				}
+			}))
+			<-ended
+			r.expectState(ledger.Deleted, id)
+		}
+	}, serverEngines...)
+}
+
+func TestNoTableComesIntoAHeldFolder(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.CreateNamespace("other")
+		r.CreateTable("other", "mover")
+		const tables = "/v1/namespaces/other/tables"
+		update := func(change string) string { return `{"requirements": [], "updates": [` + change + `]}` }
+		creation := func(more string) string { return "{" + more + ", " + servertest.NewTable("new")[1:] }
+		refused := func(e catalog.Entry, id string) {
+			at := servertest.JSON("file://" + folder(e))
+			move := [2]string{tables + "/mover", update(`{"action": "set-location", "location": ` + at + `}`)}
+			for _, request := range [][2]string{
+				{tables, creation(`"location": ` + at)},
+				{tables, creation(`"stage-create": true, "location": ` + at)},
+				{tables, creation(`"location": ` + servertest.JSON("file://"+folder(e)+"/data"))},
+				{tables, creation(`"location": ` + servertest.JSON("file://"+filepath.Dir(folder(e))))},
+				{"/v1/namespaces/other/register", fmt.Sprintf(`{"name": "twin", "metadata-location": %q}`, e.MetadataFile)},
+				move,
+			} {
+				assert.Contains(t, r.Expect(http.StatusConflict, http.MethodPost, request[0], request[1]).Body, id)
+			}
+		}
+
+		dropped, id := r.furnish("dropped"), r.Drop(route("dropped"))
+		r.act(http.StatusOK, id, "hold", `{"reason": "litigation"}`)
+		refused(dropped, id)
+
+		r.act(http.StatusOK, id, "restore", "")
+		kept, id := r.furnish("kept"), r.Drop(route("kept"))
+		r.pass(2 * retention)
+		r.expectState(ledger.Purged, id)
+		r.holdNamespace("db")
+		refused(kept, id)
+
+		r.unholdNamespace("db")
+		r.Expect(http.StatusOK, http.MethodPost, tables, creation(`"location": `+servertest.JSON("file://"+folder(kept))))
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 
 // stall makes a request, and runs meanwhile when it has reached a statement.
 // It returns the request's status.
-func (r *rig) stall(at func(sqldb.Statement) bool, method, path string, meanwhile func()) (status int) {
+func (r *rig) stall(at func(sqldb.Statement) bool, method, path, body string, meanwhile func()) (status int) {
 	r.t.Helper()
 	var first atomic.Bool
 	reached, resume, ended := make(chan struct{}), make(chan struct{}), make(chan struct{})
@@ -29,7 +29,7 @@ func (r *rig) stall(at func(sqldb.Statement) bool, method, path string, meanwhil
 	}, func() {
 		go func() {
 			defer close(ended)
-			answer, err := r.Send(method, path, "")
+			answer, err := r.Send(method, path, body)
 			assert.NoError(r.t, err)
 			status = answer.Status
 		}()
@@ -62,9 +62,9 @@ func TestLocksAreOneTablesOwn(t *testing.T) {
 			require.Equal(t, ledger.Purged, r.Deletion(id).State)
 		}
 		r.furnish("locked")
-		assert.Equal(t, http.StatusNoContent, r.stall(commits, http.MethodDelete, route("locked"), wholeLife))
+		assert.Equal(t, http.StatusNoContent, r.stall(commits, http.MethodDelete, route("locked"), "", wholeLife))
 		id := r.raw.lines("SELECT deletion_id FROM entity_deletion WHERE state = 'DELETED'")[0]
-		assert.Equal(t, http.StatusOK, r.stall(commits, http.MethodPost, "/api/v1/deletions/"+id+"/restore", wholeLife))
+		assert.Equal(t, http.StatusOK, r.stall(commits, http.MethodPost, "/api/v1/deletions/"+id+"/restore", "", wholeLife))
 	}, serverEngines...)
 }
 
@@ -74,13 +74,13 @@ func TestRestoreAndPurgeNeverBothWin(t *testing.T) {
 		rival := r.replica()
 		table := r.furnish("orders")
 		id := r.Drop(route("orders") + "?purgeRequested=true")
-		assert.Equal(t, http.StatusConflict, r.stall(begins, http.MethodPost, "/api/v1/deletions/"+id+"/purge", func() { rival.act(http.StatusOK, id, "restore", "") }))
+		assert.Equal(t, http.StatusConflict, r.stall(begins, http.MethodPost, "/api/v1/deletions/"+id+"/purge", "", func() { rival.act(http.StatusOK, id, "restore", "") }))
 		r.pass(retention)
 		assert.Equal(t, table, r.label("orders", "{}"))
 		assert.Len(t, metadataFiles(t, folder(table)), 2)
 
 		id = r.Drop(route("orders") + "?purgeRequested=true")
-		assert.Equal(t, http.StatusGone, r.stall(begins, http.MethodPost, "/api/v1/deletions/"+id+"/restore", func() { rival.act(http.StatusAccepted, id, "purge", "") }))
+		assert.Equal(t, http.StatusGone, r.stall(begins, http.MethodPost, "/api/v1/deletions/"+id+"/restore", "", func() { rival.act(http.StatusAccepted, id, "purge", "") }))
 		r.Expect(http.StatusNotFound, http.MethodGet, route("orders"), "")
 	})
 }

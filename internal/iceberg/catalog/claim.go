@@ -147,29 +147,42 @@ func (c *Catalog) takeFolder(ctx context.Context, p *pendingClaims, f *folder) e
 	return err
 }
 
-// refuseHeld keeps a table out of a held deletion's folder, whose files its orphan cleanup would destroy.
+// refuseHeld keeps a table out of a held deletion's folder, whose files its orphan
+// cleanup would destroy. A hold also covers the files that a finished purge has kept.
 func (c *Catalog) refuseHeld(r sqldb.Reader, l storage.Location, rivals []claim) error {
 	for _, rival := range rivals {
-		if rival.state != claimUsed {
-			continue
-		}
-		stamp, err := sqldb.Value[ledger.ID](r, "SELECT deletion_id FROM table_meta WHERE table_id = ?", rival.tableID)
+		deletion, err := c.deletionOf(r, rival)
 		if err != nil {
 			return err
-		} else if stamp == "" {
+		} else if deletion.ID == "" {
 			continue
-		}
-		deletion, err := ledger.Read(r, stamp)
-		if err != nil {
-			return err
 		}
 		if hold, err := c.ledger.HoldOn(r, deletion); err != nil {
 			return err
 		} else if hold != nil {
-			return ledger.ErrHeld.Errorf("location %s overlaps %s, which has the files of deletion %s, and that is under a hold: choose another location", l, rival.Location, stamp)
+			return ledger.ErrHeld.Errorf("location %s overlaps %s, which has the files of deletion %s, and that is under a hold: choose another location", l, rival.Location, deletion.ID)
 		}
 	}
 	return nil
+}
+
+// deletionOf returns the deletion whose files are at a claim's location, or none.
+func (c *Catalog) deletionOf(r sqldb.Reader, cl claim) (none ledger.Record, err error) {
+	if cl.state == claimKept || cl.state == claimUnregistered {
+		s, err := c.standingOf(r, cl.tableID)
+		if s.succeeded {
+			return none, err
+		}
+		return s.latest, err
+	}
+	if cl.state != claimUsed {
+		return none, nil
+	}
+	stamp, err := sqldb.Value[ledger.ID](r, "SELECT deletion_id FROM table_meta WHERE table_id = ?", cl.tableID)
+	if err != nil || stamp == "" {
+		return none, err
+	}
+	return ledger.Read(r, stamp)
 }
 
 func (c *Catalog) insertClaims(tx *sqldb.Tx, tableID string, folders []folder, state claimState) {
