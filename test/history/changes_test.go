@@ -104,7 +104,12 @@ func TestHistoryIsBoundedButNeverShorterThanTheWindow(t *testing.T) {
 		trim(89 * day)
 		assert.Equal(t, all, r.story(""))
 
+		r.Expect(http.StatusOK, http.MethodPost, "/api/v1/pause", "")
 		trim(2 * day)
+		assert.Equal(t, all, r.story(""))
+
+		r.Expect(http.StatusOK, http.MethodPost, "/api/v1/resume", "")
+		trim(0)
 		assert.Len(t, r.story("name=long"), 2)
 		assert.Len(t, r.story("name=h"), 2)
 		assert.Equal(t, []string{"append: 2 → 3 rows"}, r.story("namespace=db&name=t"))

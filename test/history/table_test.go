@@ -83,6 +83,7 @@ func TestAChangeAfterThePlanStopsTheRewind(t *testing.T) {
 func TestRewindLooksForTheFilesFirst(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "sqlite", nil)
+	r.Expect(http.StatusOK, http.MethodPut, "/api/v1/policy/rules", `{"safety_copies": "off"}`)
 	r.create("db.fine", "", 1)
 	r.create("db.t", "")
 	first, _ := r.write("db.t", "append", 1), r.write("db.t", "append", 2)

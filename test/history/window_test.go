@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -153,4 +154,64 @@ func TestWhatComesBetweenThePlanAndTheTransactionIsSeen(t *testing.T) {
 			r.Expect(http.StatusNotFound, http.MethodGet, route("db.a"), "")
 		})
 	}
+}
+
+func TestALaterHoldOpensNoWayPastTrimmedChanges(t *testing.T) {
+	eachEngine(t, func(t *testing.T, r *rig) {
+		r.create("db.t", "", 1)
+		at := r.now()
+		r.write("db.t", "append", 2)
+		r.write("db.t", "append", 3)
+		r.pass(100 * day)
+		r.write("db.t", "overwrite", 0)
+		require.NoError(t, r.catalog.History().Trim(t.Context(), history.DefaultRetention))
+		r.Expect(http.StatusOK, http.MethodPost, "/api/v1/holds", `{"namespace": "db", "reason": "case 17"}`)
+
+		r.rewind(tableAt("db.t", earliest(t, r.refusal(http.StatusGone, tableAt("db.t", at)))))
+		assert.Equal(t, "3", r.load("db.t").rows())
+	})
+}
+
+func TestAHoldThatComesDuringATrimKeepsTheHistory(t *testing.T) {
+	t.Parallel()
+	wire := &intruder{}
+	r := newRig(t, "postgres", func(w sqldb.Wire) sqldb.Wire { wire.Wire = w; return wire })
+	r.create("db.t", "", 1, 2)
+	r.pass(100 * day)
+	all := r.story("")
+	wire.act.Store(new(func() {
+		r.Expect(http.StatusOK, http.MethodPost, "/api/v1/holds", `{"namespace": "db", "reason": "case 17"}`)
+	}))
+	require.NoError(t, r.catalog.History().Trim(t.Context(), history.DefaultRetention))
+	assert.Equal(t, all, r.story(""))
+}
+
+func TestWhatARewindDropsStaysForADay(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "sqlite", nil)
+	r.Expect(http.StatusOK, http.MethodPut, "/api/v1/policy/rules", `{"retention": "1h", "purge_files": "always"}`)
+	at := r.now()
+	r.CreateNamespace("db", "new")
+	r.CreateNamespace("db", "empty")
+	r.create("db.new.t", "", 1)
+	r.rewind(namespace("db", at))
+	r.pass(23 * time.Hour)
+
+	assert.Equal(t, []string{"restore db.empty", "restore db.new", "restore db.new.t"}, actions(r.rewind(r.undo(namespace("db", "")))))
+}
+
+func TestAHoldKeepsOldMetadataFiles(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "sqlite", nil)
+	r.create("db.t", `"write.metadata.delete-after-commit.enabled": "true", "write.metadata.previous-versions-max": "1"`, 1, 2)
+	files := func() []string {
+		all, err := filepath.Glob(local(r.load("db.t").Location) + "/metadata/*.metadata.json")
+		require.NoError(t, err)
+		return all
+	}
+	held := files()
+	require.Len(t, held, 2)
+	r.Expect(http.StatusOK, http.MethodPost, "/api/v1/holds", `{"namespace": "db", "reason": "case 17"}`)
+	r.write("db.t", "append", 3)
+	assert.Subset(t, files(), held)
 }

@@ -1,6 +1,7 @@
 package purge_test
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
@@ -68,4 +70,28 @@ func TestAChangeReachesTheMarkThoughItsReplicaDies(t *testing.T) {
 		r.work()
 		assert.Equal(r, before+1, counter(), name)
 	}
+}
+
+func TestARewindIsRefusedWhileTheMarkCannotBeWritten(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, testtable.Local(t), "sqlite")
+	r.expect(http.StatusOK, http.MethodPut, "/api/v1/policy/rules", `{"retention": "14d"}`)
+	r.create("t")
+	id := r.drop("t")
+	r.work()
+	r.intercept(func(_ string, l location, do func() error) error {
+		if l == r.files.Mark() {
+			return errors.New("no space left on device")
+		}
+		return do()
+	})
+	drop := get[api.Changes](r.lake, "/api/v1/changes?operation=drop").Changes[0].ID
+	request := `{"namespace": ["db"], "name": "t", "before": "` + drop + `"`
+	for _, rest := range []string{`}`, `, "as": {"name": "old"}}`} {
+		assert.Contains(r, r.expect(http.StatusServiceUnavailable, http.MethodPost, "/api/v1/rewind", request+rest).Body, "cannot record the change")
+	}
+	assert.Equal(r, ledger.Deleted, r.record(id).State)
+
+	r.through.Store(nil)
+	r.post("/api/v1/rewind", request+`}`)
 }

@@ -116,11 +116,13 @@ type drop struct {
 	keepFiles      bool // whatever policy says
 	// displacedBy is the reason, if the name is freed at once.
 	displacedBy string
+	// atLeast applies if policy gives a shorter retention.
+	atLeast time.Duration
 }
 
 // dropRow records the deletion of a table.
 func (c *Catalog) dropRow(tx *sqldb.Tx, t *row, how drop) (r ledger.Record, err error) {
-	s := ledger.Subject{PurgeRequested: how.purgeRequested, Displaced: how.displacedBy != "", Reason: how.displacedBy, MinRetention: t.floor}
+	s := ledger.Subject{PurgeRequested: how.purgeRequested, Displaced: how.displacedBy != "", Reason: how.displacedBy, MinRetention: max(t.floor, how.atLeast)}
 	if s.Policy, err = c.ledger.PolicyAt(tx, t.policyRevision); err != nil {
 		return r, err
 	}

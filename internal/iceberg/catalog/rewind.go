@@ -37,6 +37,10 @@ const undone = "it was not there at the time of a rewind"
 // Rewind makes edits in one transaction, which guard may fail. It returns
 // [ErrOvertaken] if an entity is no longer as it was planned for.
 func (c *Catalog) Rewind(ctx context.Context, edits []Edit, guard func(*sqldb.Tx)) (err error) {
+	// A database from a backup would have forgotten the rewind, and would purge what it has brought back (G11).
+	if err := c.ledger.AdvanceMark(ctx, NamespaceType); err != nil {
+		return err
+	}
 	edits = slices.Clone(edits)
 	// The lock order: namespaces from the top down, and then tables by their ids.
 	depth := func(e Edit) int {
@@ -81,7 +85,7 @@ func (c *Catalog) Rewind(ctx context.Context, edits []Edit, guard func(*sqldb.Tx
 			return err
 		}
 		guard(tx)
-		c.ledger.Changed(tx) // a ledger that forgot the rewind would purge what it has brought back (G11)
+		c.ledger.Changed(tx)
 		return nil
 	})
 	if taken := new(ledger.NameTakenError); errors.As(err, &taken) || errors.Is(err, ErrNoNamespace) || errors.Is(err, ErrNotEmpty) || errors.Is(err, problem.Gone) {
@@ -144,7 +148,7 @@ func (r *rewinding) leave(i int, e Edit) error {
 	switch t := &r.rows[i]; {
 	case t.id == "" || e.Now.DeletionID != "":
 	case e.Drop:
-		_, err := r.dropRow(r.tx, t, drop{displacedBy: undone})
+		_, err := r.dropRow(r.tx, t, drop{displacedBy: undone, atLeast: history.RewindWindow})
 		return err
 	case e.To != nil:
 		return r.move(r.tx, t, *e.To)
@@ -193,7 +197,7 @@ func (r *rewinding) dropNamespaces() error {
 		if e.Drop && e.Now.EntityType == NamespaceType {
 			n, err := namespaceByID(r.tx, e.Now.EntityID)
 			if err == nil {
-				_, err = r.dropNamespace(r.tx, n, ledger.Subject{Displaced: true, Reason: undone})
+				_, err = r.dropNamespace(r.tx, n, ledger.Subject{Displaced: true, Reason: undone, MinRetention: history.RewindWindow})
 			}
 			if err != nil {
 				return err
@@ -206,6 +210,10 @@ func (r *rewinding) dropNamespaces() error {
 // Fork creates a table or a view that has the state which another had at a time,
 // in a transaction that guard may fail. It has its own UUID and folder, and copies no file.
 func (c *Catalog) Fork(ctx context.Context, past *metadata.Document, of ledger.Path, at time.Time, as ledger.Path, guard func(*sqldb.Tx)) error {
+	// A database from a backup would have forgotten this table, and would purge the files that it names (G11).
+	if err := c.ledger.AdvanceMark(ctx, string(past.Kind())); err != nil {
+		return err
+	}
 	_, err := c.create(ctx, past.Kind(), as, "",
 		func(id uuid.UUID, location string) (*metadata.Document, error) {
 			return past.Fork(id, location, pathProperties)
@@ -213,7 +221,7 @@ func (c *Catalog) Fork(ctx context.Context, past *metadata.Document, of ledger.P
 		func(tx *sqldb.Tx, nc *newTable) {
 			nc.arrival = func(doc *metadata.Document, file string) history.Account { return history.Forked(doc, file, of, at) }
 			guard(tx)
-			c.ledger.Changed(tx) // a ledger that forgot this table would purge the files that it names (G11)
+			c.ledger.Changed(tx)
 		})
 	return err
 }

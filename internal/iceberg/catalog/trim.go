@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -35,7 +36,7 @@ func (c *Catalog) trimMetadata(ctx context.Context, p *prepared) {
 	}
 }
 
-// removeMetadata removes old metadata files of a table, unless another table may
+// removeMetadata removes old metadata files of a table, unless it is held or another table may
 // have been registered from one of them. It claims them first: see [claimState].
 func (c *Catalog) removeMetadata(ctx context.Context, t *row, files []storage.Location) error {
 	id, claims := c.ledger.NewEntityID(), make([]folder, len(files))
@@ -45,11 +46,15 @@ func (c *Catalog) removeMetadata(ctx context.Context, t *row, files []storage.Lo
 		dirs[claims[i].Location.Dir()] = true
 	}
 	defer c.cancelClaim(ctx, pendingClaims{id: id})
-	err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
-		c.insertClaims(tx, id, claims, claimTrimming)
-		return nil
+	var hold *ledger.Hold
+	err := c.db.Update(ctx, func(tx *sqldb.Tx) (err error) {
+		c.ledger.LockHolds(tx)
+		if hold, err = c.ledger.HoldAt(tx, string(t.kind), t.path); hold == nil {
+			c.insertClaims(tx, id, claims, claimTrimming)
+		}
+		return err
 	})
-	if err != nil {
+	if err != nil || hold != nil {
 		return err
 	}
 	for dir := range dirs {

@@ -9,8 +9,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
-// rewindWindow is the least time for which a rewind can itself be undone, whatever the retention.
-const rewindWindow = 24 * time.Hour
+// RewindWindow is the least time for which a rewind can itself be undone, whatever the retention.
+const RewindWindow = 24 * time.Hour
 
 // Terms are what the catalog knows of a subject beyond its place.
 type Terms struct {
@@ -45,7 +45,7 @@ func (l *Log) Record(tx *sqldb.Tx, s Subject, terms Terms, accounts ...Account) 
 func (l *Log) record(tx *sqldb.Tx, s Subject, terms Terms, a Account) error {
 	series, by := sqldb.Local(tx, l.ledger.NewSeries), ledger.CallerOf(tx.Context())
 	if to, ok := tx.Context().Value(rewindKey{}).(time.Time); ok {
-		a, terms.Window = a.rewinding(to), max(terms.Window, rewindWindow)
+		a, terms.Window = a.rewinding(to), max(terms.Window, RewindWindow)
 	}
 	s.Namespace = append([]string{}, s.Namespace...)
 	c := Change{ID: series.Next(), At: series.At, Actor: by.Actor, RequestID: by.RequestID, Subject: s, Account: a, ExpiresAt: series.At.Add(terms.Window)}

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -29,31 +30,40 @@ func (l *Log) Run(ctx context.Context, retention time.Duration, log *slog.Logger
 }
 
 // Trim removes the changes that are older than retention and whose window has
-// ended. Until an entity is purged, the newest of them that is no drop stays: it is how a rewind
-// knows that it cannot go further back.
+// ended. Until an entity is purged, the newest of them that is no drop stays, with its window closed
+// for good: it is how a rewind knows that it cannot go further back, even under a later hold.
 func (l *Log) Trim(ctx context.Context, retention time.Duration) error {
+	if pause, err := l.ledger.Paused(ctx); err != nil || pause != nil {
+		return err
+	}
 	now, r := l.ledger.Now(), l.db.Read(ctx)
 	old := ledger.FirstIDAt(now.Add(-retention))
-	type row struct{ id, entityID string }
+	type row struct {
+		id, entityID string
+		expiresAt    time.Time
+	}
 	for after := ""; ; {
-		rows, err := sqldb.All(r, func(c *row) []any { return []any{&c.id, &c.entityID} },
-			"SELECT change_id, entity_id FROM catalog_change WHERE change_id > ? AND"+oldAndEnded+" ORDER BY change_id LIMIT 500", after, old, now)
+		rows, err := sqldb.All(r, func(c *row) []any { return []any{&c.id, &c.entityID, &c.expiresAt} },
+			"SELECT change_id, entity_id, expires_at FROM catalog_change WHERE change_id > ? AND"+oldAndEnded+" ORDER BY change_id LIMIT 500", after, old, now)
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		var gone []any
-		keepFrom := map[string]string{}
+		cuts := map[string]*cut{}
 		for _, c := range rows {
-			if _, known := keepFrom[c.entityID]; !known {
-				if keepFrom[c.entityID], err = l.firstKept(r, c.entityID, old, now); err != nil {
+			if cuts[c.entityID] == nil {
+				if cuts[c.entityID], err = l.cutOf(r, c.entityID, old, now); err != nil {
 					return err
 				}
 			}
-			if after = c.id; c.id < keepFrom[c.entityID] {
-				gone = append(gone, c.id)
+			if cut := cuts[c.entityID]; c.id < cut.firstKept {
+				cut.gone = append(cut.gone, c.id)
+			} else if c.id == cut.firstKept {
+				cut.open = !c.expiresAt.IsZero()
 			}
+			after = c.id
 		}
-		if err := l.remove(ctx, gone); err != nil {
+		maps.DeleteFunc(cuts, func(_ string, c *cut) bool { return len(c.gone) == 0 && !c.open })
+		if err := l.remove(ctx, cuts); err != nil {
 			return err
 		}
 	}
@@ -61,32 +71,58 @@ func (l *Log) Trim(ctx context.Context, retention time.Duration) error {
 
 const oldAndEnded = " change_id < ? AND (expires_at IS NULL OR expires_at <= ?)"
 
-// firstKept returns the id from which an entity's changes stay.
-func (l *Log) firstKept(r sqldb.Reader, entityID, old string, now time.Time) (string, error) {
+// A cut is what a trim does to one entity's changes.
+type cut struct {
+	latest Change
+	// firstKept is the id from which they stay, and open says that a hold would open that change's window again.
+	firstKept string
+	open      bool
+	gone      []any
+}
+
+func (l *Log) cutOf(r sqldb.Reader, entityID, old string, now time.Time) (*cut, error) {
 	last, found, err := latest(r, entityID)
+	c := &cut{latest: last}
 	if err != nil || !found {
-		return "", err
+		return c, err
 	}
 	if held, err := l.held(r, last); err != nil || held {
-		return "", err
+		return c, err
 	}
 	if last.DeletionID != "" {
 		if record, err := ledger.Read(r, last.DeletionID); err != nil || record.State == ledger.Purged {
-			return old, err
+			c.firstKept = old
+			return c, err
 		}
 	}
-	return sqldb.Value[string](r, "SELECT change_id FROM catalog_change WHERE entity_id = ? AND deletion_id IS NULL AND"+
+	c.firstKept, err = sqldb.Value[string](r, "SELECT change_id FROM catalog_change WHERE entity_id = ? AND deletion_id IS NULL AND"+
 		oldAndEnded+" ORDER BY entity_id DESC, change_id DESC LIMIT 1", entityID, old, now)
+	return c, err
 }
 
-func (l *Log) remove(ctx context.Context, ids []any) error {
-	if len(ids) == 0 {
+// remove asks about holds again, now that none can be placed.
+func (l *Log) remove(ctx context.Context, cuts map[string]*cut) error {
+	if len(cuts) == 0 {
 		return nil
 	}
 	return l.db.Update(ctx, func(tx *sqldb.Tx) error {
-		for _, table := range []string{"catalog_move", "catalog_change"} {
-			tx.Exec("DELETE FROM "+table+" WHERE change_id IN ("+sqldb.Params(len(ids))+")", ids...)
+		l.ledger.LockHolds(tx)
+		var gone, closed []any
+		for _, c := range cuts {
+			if held, err := l.held(tx, c.latest); err != nil {
+				return err
+			} else if !held {
+				gone, closed = append(gone, c.gone...), append(closed, c.firstKept)
+			}
 		}
+		among := func(statement string, ids []any) {
+			if len(ids) > 0 {
+				tx.Exec(statement+" WHERE change_id IN ("+sqldb.Params(len(ids))+")", ids...)
+			}
+		}
+		among("UPDATE catalog_change SET expires_at = NULL", closed)
+		among("DELETE FROM catalog_move", gone)
+		among("DELETE FROM catalog_change", gone)
 		return nil
 	})
 }

@@ -127,7 +127,11 @@ func (e *tooEarly) Error() string { return e.cause }
 
 // survey returns the entities that a rewind concerns. If it cannot go back so far, the error names the earliest time that works.
 func (w *Rewinder) survey(ctx context.Context, g goal) ([]*entity, error) {
-	all, err := w.surveyAt(ctx, g)
+	began, err := w.log.Began(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all, err := w.surveyAt(ctx, g, began)
 	first, early := errors.AsType[*tooEarly](err)
 	if !early {
 		return all, err
@@ -135,7 +139,7 @@ func (w *Rewinder) survey(ctx context.Context, g goal) ([]*entity, error) {
 	later := g
 	for next := first; early && next.earliest.After(later.to); next, early = errors.AsType[*tooEarly](err) {
 		later.to, later.before = next.earliest, nil
-		_, err = w.surveyAt(ctx, later)
+		_, err = w.surveyAt(ctx, later, began)
 	}
 	if errors.Is(err, problem.NotFound) {
 		return nil, err
@@ -143,11 +147,7 @@ func (w *Rewinder) survey(ctx context.Context, g goal) ([]*entity, error) {
 	return nil, problem.Gone.Errorf("%s cannot go back to %s: %s; the earliest time that works is %s", g, exactly(g.to), first.cause, exactly(later.to))
 }
 
-func (w *Rewinder) surveyAt(ctx context.Context, g goal) ([]*entity, error) {
-	began, err := w.log.Began(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (w *Rewinder) surveyAt(ctx context.Context, g goal, began time.Time) ([]*entity, error) {
 	if g.to.Before(began) && g.before == nil {
 		return nil, &tooEarly{"the history had not begun", began}
 	}
