@@ -34,7 +34,8 @@ type pin struct {
 // An adopter turns the notes about one mailbox into deletions.
 //
 // Any replica may adopt at any time, and may stop anywhere. That is safe because
-// a pinned message is let go only when something else is seen to hold it.
+// a pinned message is let go only when something else is seen to hold it, and
+// because of two pins it is always the older that gives way.
 type adopter struct {
 	*Mail
 	store   store.Store
@@ -43,19 +44,28 @@ type adopter struct {
 	all bool
 }
 
-// Adopt turns what the extension has pinned into deletions, as far as James has finished with it.
-func (m *Mail) Adopt(ctx context.Context) error { return m.adoptNow(ctx, "") }
+// A fate is what has become of the mailbox from which messages were pinned.
+type fate int
 
-// adoptNow adopts for all users, or else leaves nothing of one user's unadopted.
-func (m *Mail) adoptNow(ctx context.Context, user string) error {
+const (
+	mailboxLive   fate = iota
+	mailboxHidden      // by Reprieve, which keeps its rows
+	mailboxGone        // James has deleted it, and may remove its rows at any time
+)
+
+// Adopt turns what the extension has pinned into deletions, as far as James has finished with it.
+func (m *Mail) Adopt(ctx context.Context) error { return m.adoptNow(ctx, nil) }
+
+// adoptNow adopts from all mailboxes, or else leaves nothing unadopted in those that are picked.
+func (m *Mail) adoptNow(ctx context.Context, picks func(store.Mailbox) bool) error {
 	s, err := m.open(ctx)
 	if err != nil {
 		return err
 	}
 	groups, err := m.notes(ctx, s)
 	for _, notes := range groups {
-		if box := notes[0].Mailbox; user == "" || user == box.User {
-			err = errors.Join(err, adopter{m, s, box, user != ""}.adopt(ctx, notes))
+		if box := notes[0].Mailbox; picks == nil || picks(box) {
+			err = errors.Join(err, adopter{m, s, box, picks != nil}.adopt(ctx, notes))
 		}
 	}
 	return err
@@ -112,12 +122,12 @@ func (a adopter) adopt(ctx context.Context, notes []store.Note) error {
 	}
 	pins, err := a.read(ctx, notes)
 	if err == nil {
-		err = a.dropRepeats(ctx, pins)
+		err = a.dropRepeats(ctx, pins, mailboxLive)
 	}
 	if err != nil {
 		return err
 	}
-	return a.adoptMessages(ctx, pins, true)
+	return a.adoptMessages(ctx, pins, mailboxLive)
 }
 
 func (a adopter) exists(ctx context.Context) (bool, error) {
@@ -134,14 +144,15 @@ func (a adopter) read(ctx context.Context, notes []store.Note) ([]pin, error) {
 	})
 }
 
-// dropRepeats leaves each UID in the first of the pins that has it. James runs
+// dropRepeats leaves each UID in the newest of the pins that has it. James runs
 // the hook again when it retries, and so does a user whose deletion failed.
-func (a adopter) dropRepeats(ctx context.Context, pins []pin) error {
+func (a adopter) dropRepeats(ctx context.Context, pins []pin, from fate) error {
 	held := map[int64]bool{}
 	var repeats []store.Copy
 	for i, p := range pins {
 		pins[i].copies = slices.DeleteFunc(p.copies, func(c store.Copy) bool {
-			if held[c.UID] && p.Complete {
+			// The newer pin could be given up for failed while the hook of this one still runs.
+			if held[c.UID] && (p.Complete || from == mailboxGone) {
 				repeats = append(repeats, c)
 				return true
 			}

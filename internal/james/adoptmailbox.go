@@ -13,7 +13,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 )
 
-// listenerLag is how long after the hook the listener's note is waited for.
+// listenerLag is how long the listener's note is waited for after the hook's, and the other way round.
 const listenerLag = 5 * time.Second
 
 // adoptMailbox deals with the notes about a mailbox that no longer exists. One
@@ -42,27 +42,34 @@ func (a adopter) adoptMailbox(ctx context.Context, notes []store.Note) error {
 		return err
 	}
 	heard := slices.IndexFunc(pins, func(p pin) bool { return p.Deleted })
+	recent := time.Since(pins[max(heard, 0)].Written) < listenerLag && !a.all
+	from := mailboxGone
+	if heard < 0 && earlier == (keyspace.ID{}) {
+		var settled bool
+		if from, settled, err = a.unheardFate(ctx); err != nil || !settled || recent {
+			return err
+		}
+	}
+	if err := a.dropRepeats(ctx, pins, from); err != nil {
+		return err
+	}
 	whole := -1
 	switch {
 	case heard >= 0:
 		// James gives the listener the size of exactly what it gave the hook.
 		whole = slices.IndexFunc(pins, func(p pin) bool { return !p.Deleted && p.Bytes == pins[heard].Bytes })
-		if whole < 0 {
+		if whole < 0 && pins[heard].Bytes > 0 && recent {
+			return nil // the scan of the notes may have passed the hook's just before it was written
+		} else if whole < 0 {
 			whole = heard
 		}
-	case earlier != keyspace.ID{}:
-	case time.Since(pins[0].Written) < listenerLag && !a.all:
-		return nil
-	default:
+	case from == mailboxGone && earlier == keyspace.ID{}:
 		if whole, err = a.interrupted(ctx, pins); err != nil {
 			return err
 		}
 	}
 	if whole < 0 {
-		if err := a.dropRepeats(ctx, pins); err != nil {
-			return err
-		}
-		return a.adoptMessages(ctx, pins, false)
+		return a.adoptMessages(ctx, pins, from)
 	}
 
 	p := pins[whole]
@@ -71,11 +78,7 @@ func (a adopter) adoptMailbox(ctx context.Context, notes []store.Note) error {
 	} else if p.ACL, err = a.store.Rights(ctx, a.mailbox.ID); err != nil {
 		return err
 	}
-	pins = append([]pin{p}, slices.Delete(pins, whole, whole+1)...)
-	if err := a.dropRepeats(ctx, pins); err != nil {
-		return err
-	}
-	if err := a.adoptMessages(ctx, pins[1:], false); err != nil {
+	if err := a.adoptMessages(ctx, slices.Concat(pins[:whole], pins[whole+1:]), from); err != nil {
 		return err
 	}
 	if done, err := a.recordMailbox(ctx, p); err != nil || !done {
@@ -89,22 +92,37 @@ func (a adopter) adoptMailbox(ctx context.Context, notes []store.Note) error {
 	return err
 }
 
+// unheardFate finds out why a mailbox does not exist, where the listener has not said.
+// It is not settled if the mailbox has been adopted or restored meanwhile.
+func (a adopter) unheardFate(ctx context.Context) (from fate, settled bool, err error) {
+	retained, err := a.retained(ctx, a.mailbox.User)
+	if err != nil {
+		return from, false, err
+	}
+	if adopted, err := a.successor(ctx, a.mailbox.ID, ledger.States...); err != nil || adopted != (keyspace.ID{}) {
+		return from, false, err
+	}
+	if retained[a.mailbox.ID] != "" {
+		return mailboxHidden, true, nil
+	}
+	exists, err := a.exists(ctx)
+	return mailboxGone, !exists, err
+}
+
 // interrupted returns the pin of a deletion whose event was lost, or -1. James's
 // cleanup has then missed it too, so the mailbox's own index still has the messages.
 func (a adopter) interrupted(ctx context.Context, pins []pin) (int, error) {
-	hidden, err := a.retained(ctx, a.mailbox.User)
-	if err != nil || hidden[a.mailbox.ID] != "" {
-		return -1, err
+	whole, most := -1, 0
+	for i, p := range pins {
+		present, err := a.store.Listed(ctx, a.mailbox.ID, p.copies...)
+		if err != nil {
+			return -1, err
+		}
+		if len(present) > most {
+			whole, most = i, len(present)
+		}
 	}
-	// A restore that has just ended leaves the mailbox neither hidden nor gone.
-	if exists, err := a.exists(ctx); err != nil || exists {
-		return -1, err
-	}
-	present, err := a.store.Listed(ctx, a.mailbox.ID, pins[0].copies...)
-	if len(present) == 0 {
-		return -1, err
-	}
-	return 0, err
+	return whole, nil
 }
 
 // recordMailbox makes the pin a mailbox like one that Reprieve has hidden, but for what a restore can rebuild.

@@ -38,19 +38,19 @@ func (a adopter) abandoned(p pin) bool {
 }
 
 // adoptMessages makes a deletion of each pinned message that its user no longer
-// has. Live says whether the mailbox existed when the pins were read.
-func (a adopter) adoptMessages(ctx context.Context, pins []pin, live bool) error {
+// has. The fate is as of when the pins were read.
+func (a adopter) adoptMessages(ctx context.Context, pins []pin, from fate) error {
 	return inParallel(ctx, len(pins), func(ctx context.Context, i int) error {
 		p := pins[len(pins)-1-i] // oldest first
 		var left int64
 		for page := range slices.Chunk(p.copies, adoptionPage) {
-			n, err := a.adoptPage(ctx, p, page, live)
+			n, err := a.adoptPage(ctx, p, page, from)
 			if err != nil {
 				return err
 			}
 			left += n
 		}
-		if left > 0 || p.Deleted && !live || !p.Complete && !a.abandoned(p) && !a.all {
+		if left > 0 || p.Deleted && from != mailboxLive || !p.Complete && !a.abandoned(p) && !a.all {
 			return nil
 		}
 		return a.store.Dismiss(ctx, p.Note)
@@ -62,13 +62,19 @@ func (a adopter) adoptMessages(ctx context.Context, pins []pin, live bool) error
 // The order of its reads matters. The originals come before the mailbox, or the
 // deletion of a mailbox would look like that of its messages. They come before the
 // other copies, or two copies expunged at once would each be let go for the other.
-func (a adopter) adoptPage(ctx context.Context, p pin, page []store.Copy, live bool) (int64, error) {
+func (a adopter) adoptPage(ctx context.Context, p pin, page []store.Copy, from fate) (int64, error) {
 	present, err := a.store.Listed(ctx, a.mailbox.ID, page...)
 	if err != nil {
 		return 0, err
 	}
-	if exists, err := a.exists(ctx); err != nil || exists != live {
+	if exists, err := a.exists(ctx); err != nil || exists != (from == mailboxLive) {
 		return int64(len(page)), err
+	}
+	if from == mailboxGone {
+		clear(present) // rows that only wait for James's cleanup hold nothing
+		if adopted, err := a.successor(ctx, a.mailbox.ID, ledger.States...); err != nil || adopted == p.ID {
+			return int64(len(page)), err
+		}
 	}
 	var gone []keyspace.ID
 	for _, c := range page {

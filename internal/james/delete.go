@@ -174,6 +174,11 @@ func messagePath(user, mailbox string, uid int64) ledger.Path {
 // record makes the deletion. A rule that lengthens a mailbox's retention holds
 // however its mail is deleted: one message at a time, with its parent or with its user.
 func (m *Mail) record(ctx context.Context, s ledger.Subject, d details) (r ledger.Record, err error) {
+	if s.Type == MailboxType {
+		if d.Formerly, err = m.formerly(ctx, d); err != nil {
+			return r, err
+		}
+	}
 	if s.Details, err = json.Marshal(d); err != nil {
 		return r, err
 	}

@@ -29,6 +29,8 @@ type details struct {
 	Messages map[keyspace.ID]int64 `json:"messages,omitempty"`
 	Grants   []store.Grant         `json:"grants,omitempty"`
 	Erasure  *erasure              `json:"erasure,omitempty"`
+	// Formerly lists the ids that those mailboxes had before James deleted them and a restore brought them back.
+	Formerly []keyspace.ID `json:"formerly,omitempty"`
 
 	// Copy is a deleted message, and From the name that its mailbox had. Pin is
 	// the id of the mailbox, which never exists, that holds it meanwhile.
@@ -68,6 +70,14 @@ func (d details) covered() []keyspace.ID {
 		ids = append(ids, d.Adopted.Former)
 	}
 	return ids
+}
+
+// source returns the mailbox from which James deleted what was adopted.
+func (d details) source() keyspace.ID {
+	if d.Copy != nil {
+		return d.Copy.Mailbox
+	}
+	return d.Adopted.Former
 }
 
 // Covered returns the mailbox ids whose rows an active deletion of one of [Types]

@@ -2,13 +2,11 @@ package james
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
-	"github.com/reprieve-project/reprieve/internal/james/survey"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 )
@@ -18,6 +16,8 @@ const (
 	DeadMailboxType = "dead_mailbox" // what is left of a mailbox that James has deleted
 	LooseRowsType   = "loose_rows"   // a batch of other leftovers
 )
+
+var sweptTypes = []string{DeadMailboxType, LooseRowsType}
 
 // An Erasure says what the erasure of a user has set going.
 type Erasure struct {
@@ -61,7 +61,7 @@ func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 	} else if hold != nil {
 		return result, ledger.ErrHeld.Errorf("nothing was erased, because of %s: end that hold first", hold)
 	}
-	if err := m.adoptNow(ctx, a.user); err != nil {
+	if err := m.adoptNow(ctx, func(box store.Mailbox) bool { return box.User == a.user }); err != nil {
 		return result, err
 	}
 	d, err := a.everything(ctx)
@@ -94,21 +94,17 @@ func (m *Mail) Erase(ctx context.Context, user string) (Erasure, error) {
 			return result, fmt.Errorf("the erasure is not complete, so ask for it again: %w", err)
 		}
 	}
-	return result, m.ledger.ScrubAfter(ctx, result.Deletion.ID)
+	return result, nil
 }
 
 // unattributed returns the deletions in which a sweep has put messages whose user it could not tell.
 func (m *Mail) unattributed(ctx context.Context) ([]ledger.ID, error) {
 	ids := []ledger.ID{}
-	for r, err := range m.ledger.All(ctx, ledger.Filter{States: []ledger.State{ledger.Deleted}, EntityTypes: []string{DeadMailboxType, LooseRowsType}}) {
-		var found struct{ Tables survey.Counts }
-		if err == nil {
-			err = json.Unmarshal(r.Details, &found)
-		}
+	for r, err := range m.ledger.All(ctx, ledger.Filter{States: []ledger.State{ledger.Deleted}, EntityTypes: sweptTypes}) {
 		if err != nil {
 			return nil, err
 		}
-		if len(r.Namespace) == 0 && slices.ContainsFunc(found.Tables, func(c survey.Count) bool { return c.Table == "messagev2" || c.Table == "messagev3" }) {
+		if ownerless(r) {
 			ids = append(ids, r.ID)
 		}
 	}
@@ -135,6 +131,15 @@ func (m *Mail) findEarlier(ctx context.Context, user string, e *erasure, result 
 			if r.State.Active() {
 				e.Active = append(e.Active, r.ID)
 			}
+		}
+	}
+	// A rescue names the user who got the mail, whoever had it before.
+	for r, err := range m.ledger.All(ctx, ledger.Filter{States: []ledger.State{ledger.Restored}, EntityTypes: sweptTypes}) {
+		if err != nil {
+			return err
+		}
+		if r.Restoration != nil && slices.Equal(r.Restoration.Namespace, []string{user}) && !slices.Contains(result.Earlier, r.ID) {
+			result.Earlier = append(result.Earlier, r.ID)
 		}
 	}
 	return nil

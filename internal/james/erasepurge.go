@@ -2,6 +2,8 @@ package james
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/james/blobs"
@@ -25,6 +27,9 @@ const (
 // awaitErasure postpones a purge while that of a later deletion of the whole user runs, which may be an erasure.
 func (m *Mail) awaitErasure(ctx context.Context, r ledger.Record) error {
 	f := ledger.Filter{States: []ledger.State{ledger.Purging}, EntityTypes: []string{UserType}, Namespace: r.Namespace[0], Since: r.DeletedAt.Add(time.Microsecond)}
+	if r.DeletedBy == UserActor { // it can have been adopted after the erasure began
+		f.Since = time.Time{}
+	}
 	purging, err := m.ledger.Count(ctx, f)
 	if err != nil || purging == 0 {
 		return err
@@ -34,6 +39,38 @@ func (m *Mail) awaitErasure(ctx context.Context, r ledger.Record) error {
 		return err
 	}
 	return queue.Postpone(takeTurns)
+}
+
+// takeLatecomers adds to an erasure what James was still deleting from the user's mailboxes when they were hidden.
+func (m *Mail) takeLatecomers(ctx context.Context, d details) error {
+	erased, known := d.covered(), map[ledger.ID]bool{}
+	for _, id := range slices.Concat(d.Erasure.Active, d.Erasure.Held) {
+		known[id] = true
+	}
+	if err := m.adoptNow(ctx, func(box store.Mailbox) bool { return slices.Contains(erased, box.ID) }); err != nil {
+		return err
+	}
+	for r, err := range m.ledger.All(ctx, ledger.Filter{EntityTypes: []string{MailboxType, MessageType}, Namespace: d.User, DeletedBy: UserActor}) {
+		if err != nil {
+			return err
+		}
+		late, err := detailsOf(r)
+		switch {
+		case err != nil:
+			return err
+		case late.Adopted == nil, !slices.Contains(erased, late.source()), r.Covered(), known[r.ID]:
+			continue
+		case r.Pending != "":
+			return queue.Postpone(takeTurns)
+		}
+		if _, err := m.purgeAndBlank(ctx, r.ID); err != nil {
+			return err
+		}
+		if r.State.Active() {
+			d.Erasure.Active = append(d.Erasure.Active, r.ID)
+		}
+	}
+	return nil
 }
 
 // earlier returns the details of the deletions whose mail an erasure takes, and the receipts of its dead mailboxes.
@@ -104,8 +141,18 @@ func (m *Mail) finishErasure(ctx context.Context, s store.Store, c *cleanup.Clea
 	for range e.Unattributed {
 		c.Keep("deletions", "a sweep found mail in it, and nothing says whose: see reprieve list --type dead_mailbox,loose_rows", "")
 	}
+	rules, err := m.ledger.CurrentPolicy(ctx)
+	if err != nil {
+		return err
+	}
+	for _, rule := range rules.Rules {
+		if strings.EqualFold(strings.Trim(rule.Namespace, `"`), d.User) {
+			c.Keep("rules", "it names the user: see reprieve policy", "")
+		}
+	}
 	c.Note("Remains elsewhere: copies in the Deleted Messages Vault, the JMAP change log and uploads, mail in queues and repositories, and without the extension documents in the search index.")
 	c.Note("Remains in James: the account with its settings, the keys of its quota counters, and entries of others' ACLs that deny it rights. James's deleteData task removes the settings.")
+	c.Note("Remains in James for up to a week, unless it is set up otherwise: headers in its blob cache and, while James is down, the events that wait for the extension.")
 	c.Note("Blobs that are kept for now remain until reprieve mail gc, and mail that James deleted without the extension may remain until reprieve mail sweep.")
 	c.Note(m.ledger.Residue())
 	return nil

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprieve-project/reprieve/internal/james"
+	"github.com/reprieve-project/reprieve/internal/james/sweep"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
@@ -92,4 +95,62 @@ func TestHoldOnALiveUserStopsAnErasureAndLeavesNoAddress(t *testing.T) {
 		require.Len(t, events, 2)
 		assert.NotContains(t, strings.ToLower(fmt.Sprint(events)), r.user)
 	})
+}
+
+func TestHoldOnAMailboxGoesByWhatHappenedInJames(t *testing.T) {
+	t.Parallel()
+	r, _ := withExtension(t)
+	work, child := r.CreateMailbox(r.user, "Work"), r.CreateMailbox(r.user, "Work.Old")
+	r.expunge(r.Append(work, jamestest.Mail{}))
+	message := r.adopt()[0].ID
+	for _, name := range []string{"Job", "Work"} { // each time it gets a new id
+		r.deleteThroughJames(work)
+		r.restore(r.adopt()[0].ID, name)
+		work = r.FindMailbox(r.user, name)
+	}
+
+	// A client deletes the child first, but Reprieve adopts them in any order.
+	m := r.Append(child, jamestest.Mail{})
+	r.deleteThroughJames(work)
+	parent := r.adopt()[0].ID
+	r.Pin(time.Minute, m)
+	r.Unlink(child)
+	inside := r.adopt()[0]
+	require.Equal(t, child.Name, inside.Name)
+
+	r.hold(parent)
+	r.refusesToPurge(message, inside.ID)
+}
+
+func TestHoldOnAUserCoversSweptMailThatMayBeTheirs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, jamestest.Open(t, "3.5"), withBlobs(t))
+	inbox, work, empty := r.CreateMailbox(r.user, "INBOX"), r.CreateMailbox(r.user, "Work"), r.CreateMailbox(r.user, "Empty")
+	r.Expunge(r.Append(inbox, jamestest.Mail{Text: "expunged"}))
+	r.Append(work, jamestest.Mail{Text: "in a dead mailbox"})
+	r.Share(empty, "colleague@example.org", "lr")
+	r.Unlink(work)
+	r.Unlink(empty)
+	_, err := r.ledger.HoldNamespace(t.Context(), r.user, "case 17")
+	require.NoError(t, err)
+	_, err = r.sweeper().Sweep(t.Context(), sweep.Request{}, nil)
+	require.NoError(t, err)
+
+	loose, dead := r.search("expunged")[0], r.search("dead mailbox")[0]
+	require.Equal(t, []string{james.LooseRowsType, james.DeadMailboxType}, []string{loose.EntityType, dead.EntityType})
+	r.refusesToPurge(loose.ID, dead.ID)
+	r.purge(r.search(empty.ID.String())[0].ID)
+
+	user := r.deleteUser(r.user)
+	r.hold(user)
+	_, err = r.ledger.UnholdNamespace(t.Context(), r.user, "")
+	require.NoError(t, err)
+	r.refusesToPurge(loose.ID, dead.ID)
+	other := r.CreateMailbox(jamestest.NewUser(), "INBOX").User
+	_, err = r.ledger.Restore(t.Context(), ledger.Ref{ID: dead.ID}, ledger.RestoreRequest{Namespace: []string{other}, Name: "Found"})
+	require.NoError(t, err, "a rescue only copies")
+
+	_, err = r.ledger.Unhold(t.Context(), ledger.Ref{ID: user}, "")
+	require.NoError(t, err)
+	r.purge(loose.ID)
 }

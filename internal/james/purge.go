@@ -59,6 +59,11 @@ func (m *Mail) purge(ctx context.Context, r ledger.Record, job *ledger.Job) (led
 		}
 	}
 	parts, receipts := []details{d}, []ledger.Receipt(nil)
+	if d.Erasure != nil && job != nil {
+		if err := m.takeLatecomers(ctx, d); err != nil {
+			return ledger.Receipt{}, err
+		}
+	}
 	if d.Erasure != nil {
 		if parts, receipts, err = m.earlier(ctx, r, d.Erasure, job != nil); err != nil {
 			return ledger.Receipt{}, err

@@ -17,6 +17,8 @@ type Accounts struct {
 	Containers []string
 	// Encloses reports whether one deletion is inside another of the same account.
 	Encloses func(outer, inner Record) bool
+	// Ownerless reports whether a deletion may hold data of any account. A hold on any whole account covers it.
+	Ownerless func(Record) bool
 	// EachLive visits an account, if it has anything live, and each container in it.
 	EachLive func(ctx context.Context, account string, visit func(entityType string, p Path)) error
 	// Whole is the name in the path of a whole account.
@@ -27,6 +29,8 @@ type Accounts struct {
 func (l *Ledger) DefineAccounts(a Accounts) { l.accounts = a }
 
 func (a Accounts) has(entityType string) bool { return slices.Contains(a.Members, entityType) }
+
+func (a Accounts) ownerless(r *Record) bool { return a.Ownerless != nil && a.Ownerless(*r) }
 
 // EachInAccount calls visit for the account that a person typed, if it is live, and for each container in it.
 func (l *Ledger) EachInAccount(ctx context.Context, typed string, visit func(entityType string, p Path)) error {

@@ -25,6 +25,9 @@ func (l *Ledger) staysHeld(reader sqldb.Reader, r *Record, req RestoreRequest, t
 	if !req.moves() && slices.Equal(to.Namespace, r.Namespace) {
 		return nil
 	}
+	if l.accounts.ownerless(r) { // it is in no account, so it leaves none
+		return nil
+	}
 	if l.accounts.has(r.EntityType) && len(to.Namespace) == 1 {
 		to.Namespace = []string{accountName(to.Namespace[0])}
 	}

@@ -114,6 +114,8 @@ type holdSet struct {
 	revision   string
 	namespaces map[string]*Hold    // by namespaceKey
 	accounts   map[string][]Record // the held deletions of containers, by account
+	// wholeAccounts are the holds on accounts, and on their deletions.
+	wholeAccounts []*Hold
 	// inTree says that some namespace of a [Tree], or its deletion, is held.
 	inTree bool
 }
@@ -140,6 +142,9 @@ func (l *Ledger) readHolds(r sqldb.Reader) (*holdSet, error) {
 	for _, h := range namespaces {
 		set.namespaces[namespaceKey(h.EntityType, h.Namespace)] = &h
 		set.inTree = set.inTree || h.EntityType == l.treeType
+		if h.EntityType == l.accounts.Type {
+			set.wholeAccounts = append(set.wholeAccounts, &h)
+		}
 	}
 	w := Filter{EntityTypes: containers, Held: true}.where()
 	records, err := sqldb.All(r, (*Record).fields, selectRecords+w.String(), w.args...)
@@ -151,6 +156,9 @@ func (l *Ledger) readHolds(r sqldb.Reader) (*holdSet, error) {
 			set.inTree = true
 		} else {
 			set.accounts[held.Namespace[0]] = append(set.accounts[held.Namespace[0]], held)
+		}
+		if held.EntityType == l.accounts.Type {
+			set.wholeAccounts = append(set.wholeAccounts, held.ownHold())
 		}
 	}
 	l.holds.Store(set)
@@ -199,6 +207,9 @@ func (c coverage) above(r *Record) ([]*Hold, error) {
 				holds = append(holds, outer.ownHold())
 			}
 		}
+	}
+	if len(c.wholeAccounts) > 0 && l.accounts.ownerless(r) {
+		holds = append(holds, c.wholeAccounts...)
 	}
 	inherited, err := c.onParent(r.ParentID)
 	return append(holds, inherited...), err

@@ -10,24 +10,23 @@ import (
 
 const scrubListener = "scrub"
 
-// AllowErasures prepares for [Ledger.ScrubAfter]. Call it before [Ledger.Run].
+// AllowErasures has the database's file rewritten after records are blanked, where that can be done. Call it before [Ledger.Run].
 func (l *Ledger) AllowErasures() {
 	l.queue.Listen(queue.Listener{Name: scrubListener, Handle: l.scrub})
 }
 
-// ScrubAfter has the database's file rewritten once a deletion, and every other
-// that is being erased, has ended. To blank a name in a row leaves older copies of the row in the file.
-func (l *Ledger) ScrubAfter(ctx context.Context, id ID) error {
-	if !l.db.CanScrub() {
-		return nil
+// scrubAfter is part of each transaction that blanks a record, which leaves older copies of its row in the file.
+func (l *Ledger) scrubAfter(tx *sqldb.Tx, r *Record) {
+	if l.db.CanScrub() {
+		l.queue.Add(tx, queue.Delivery{ID: l.NewEntityID(), Listener: scrubListener, Subject: string(r.ID), DueAt: l.now()})
 	}
-	return l.db.Update(ctx, func(tx *sqldb.Tx) error {
-		l.queue.Add(tx, queue.Delivery{ID: string(id) + "-scrub", Listener: scrubListener, Subject: string(id), DueAt: l.now()})
-		return nil
-	})
 }
 
-func (l *Ledger) scrub(ctx context.Context, _ *queue.Lease) error {
+// scrub rewrites the file once for all the records of an erasure.
+func (l *Ledger) scrub(ctx context.Context, lease *queue.Lease) error {
+	if later, err := l.queue.Followed(l.db.Read(ctx), lease.Delivery); err != nil || later {
+		return err
+	}
 	// One that waits for a retry may wait long, and must not hold up the rest.
 	waiting, err := sqldb.Value[int64](l.db.Read(ctx), "SELECT COUNT(*) FROM entity_deletion WHERE state = ? AND erased = ? AND cleanup_status <> ?",
 		Purging, true, CleanupFailed)

@@ -54,6 +54,7 @@ func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason str
 	}
 	if r.Erased && !r.State.Active() {
 		blank(tx, r)
+		l.scrubAfter(tx, r)
 	} else if ended {
 		l.forget(tx, r)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"maps"
@@ -26,7 +27,7 @@ type Note struct {
 	Written  time.Time
 }
 
-// Notes returns all notes, newest first. Without the extension there are none.
+// Notes returns all notes, newest first, and in one order for every reader. Without the extension there are none.
 func (s Store) Notes(ctx context.Context) (notes []Note, err error) {
 	if found, err := s.hasTable(ctx, keyspace.NoteTable); err != nil || !found {
 		return nil, err
@@ -45,7 +46,9 @@ func (s Store) Notes(ctx context.Context) (notes []Note, err error) {
 		}
 		notes = append(notes, n)
 	}
-	slices.SortFunc(notes, func(a, b Note) int { return b.ID.Time().Compare(a.ID.Time()) })
+	slices.SortFunc(notes, func(a, b Note) int {
+		return cmp.Or(b.ID.Time().Compare(a.ID.Time()), slices.Compare(b.ID[:], a.ID[:]))
+	})
 	return notes, nil
 }
 

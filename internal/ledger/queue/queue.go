@@ -99,6 +99,12 @@ func (q *Queue) Cancel(tx *sqldb.Tx, id string) {
 	tx.Exec("DELETE FROM event_delivery WHERE delivery_id = ?", id)
 }
 
+// Followed reports whether d's listener has a delivery with a greater id that is not a dead letter.
+func (q *Queue) Followed(r sqldb.Reader, d Delivery) (bool, error) {
+	later, err := sqldb.Value[string](r, "SELECT delivery_id FROM event_delivery WHERE listener = ? AND due_at IS NOT NULL AND delivery_id > ? LIMIT 1", d.Listener, d.ID)
+	return later != "", err
+}
+
 // Wake makes this process look for a listener's due deliveries now.
 func (q *Queue) Wake(listener string) {
 	if l := q.lanes[listener]; l != nil {
