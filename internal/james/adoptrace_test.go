@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james"
+	"github.com/reprieve-project/reprieve/internal/james/sweep"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 )
 
@@ -128,4 +130,21 @@ func TestFailedExpungeFromAMailboxThatReprieveHidLeavesNothing(t *testing.T) {
 	assert.Len(t, r.adopt(), 1)
 	assert.Len(t, r.Query("SELECT uid FROM imapuidtable WHERE messageid = ?", m.ID), 1)
 	assert.Zero(t, r.notes())
+}
+
+func TestMailAdoptedByALostDatabaseCanBeRescued(t *testing.T) {
+	t.Parallel()
+	r, inbox := withExtension(t)
+	m := r.Append(inbox, jamestest.Mail{})
+	r.expunge(m)
+	require.Len(t, r.adopt(), 1)
+
+	other := newRig(t, r.Keyspace, james.Config{})
+	require.NoError(t, other.ledger.Resume(t.Context()))
+	swept, err := other.sweeper().Sweep(t.Context(), sweep.Request{}, nil)
+	require.NoError(t, err)
+	require.Len(t, swept.DeletionIDs, 1)
+	_, err = other.ledger.Restore(t.Context(), ledger.Ref{ID: swept.DeletionIDs[0]}, ledger.RestoreRequest{Namespace: []string{r.user}, Name: "Found"})
+	require.NoError(t, err)
+	assert.Equal(t, m.ID, r.messages(r.FindMailbox(r.user, "Found"))[0].ID)
 }

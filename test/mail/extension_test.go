@@ -11,10 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/james"
+	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
+	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 )
 
 // TestMailDeletedThroughJames runs James with the extension, which James's own loader finds.
@@ -33,6 +35,7 @@ func TestMailDeletedThroughJames(t *testing.T) {
 		{"search", mailIsFoundBySubject},
 		{"every way to delete", everyWayToDeleteIsRetained},
 		{"mailbox", deletedMailboxComesBack},
+		{"delivery meanwhile", deliveryDuringALongDeletionIsRetained},
 		{"move", moveLeavesNoDeletion},
 		{"same mailbox twice", bothCopiesInOneMailboxAreRetained},
 		{"own deletions", jamesHearsOfReprievesDeletions},
@@ -238,6 +241,36 @@ func deletedMailboxComesBack(t *testing.T, s site) {
 	assert.Equal(t, folder.UIDNext, s.imap.Append(name, jamestest.MIME("later", 0)))
 	require.NoError(t, s.imap.Client.SetACL(name, imap.RightsIdentifier(colleague), imap.RightModificationRemove, imap.RightSet("lr")).Wait())
 	assert.Empty(t, s.imap.Rights(name)[colleague], "James can take the restored rights away")
+}
+
+// James gives the hook the messages that it has listed, and then destroys all that the mailbox has by then.
+func deliveryDuringALongDeletionIsRetained(t *testing.T, s site) {
+	if !testserver.Full() {
+		t.Skip("it needs a large mailbox, so only a full run has it")
+	}
+	const messages = 2000
+	s.imap.Create("Large")
+	large := s.FindMailbox(s.user, "Large")
+	s.Fill(large, messages, jamestest.Mail{})
+
+	deleting := s.imap.Client.Delete("Large")
+	var pin keyspace.ID
+	require.Eventually(t, func() bool {
+		for _, note := range s.Query("SELECT id FROM reprieve_note WHERE user = ? AND kind = 'pin' ALLOW FILTERING", s.user) {
+			pin = note.ID("id")
+		}
+		return pin != keyspace.ID{}
+	}, patience, poll/10)
+	s.Append(large, jamestest.Mail{Text: "just in time"})
+	inTime := len(s.Query("SELECT uid FROM messageidtable WHERE mailboxid = ?", pin)) < messages
+	require.NoError(t, deleting.Wait())
+	if !inTime {
+		t.Skip("the hook had ended before the delivery")
+	}
+	require.Len(t, s.adopted(), 1)
+	found := s.list("--search", "just in time")
+	require.Len(t, found, 1)
+	assert.Regexp(t, `(?s)Recoverable +yes.*Messages +2001`, s.CLI("show", string(found[0].ID)))
 }
 
 func moveLeavesNoDeletion(t *testing.T, s site) {

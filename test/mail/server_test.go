@@ -1,7 +1,9 @@
 package mail_test
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
@@ -72,6 +75,42 @@ func TestCommandsAndBadInput(t *testing.T) {
 	incomplete := s.Try("mail", "delete-user", "--erase", "--wait", user)
 	assert.Equal(t, 1, incomplete.Status)
 	assert.Contains(t, incomplete.Stdout, "Kept under a hold (case 17)")
+}
+
+func TestErasureFailsWhileSweptMailMayBeTheUsers(t *testing.T) {
+	k, user := jamestest.Open(t, "3.5"), jamestest.NewUser()
+	k.CreateMailbox(user, "INBOX")
+	work := k.CreateMailbox(user, "Work")
+	k.Append(work, jamestest.Mail{})
+	k.Unlink(work)
+	s := serve(t, k.Host, k.Name)
+	s.CLI("mail", "sweep", "--min-age", "0")
+	dead := servertest.Decode[api.Deletions](t, s.CLI("list", "--json", "--type", "dead_mailbox")).Deletions[0].ID
+
+	erasure := s.Try("mail", "delete-user", "--erase", "--wait", user)
+	assert.Equal(t, 1, erasure.Status)
+	assert.Contains(t, erasure.Stdout, "nothing says whose mail it is: deletion "+string(dead))
+}
+
+func TestWebhookHearsOfAUsersDeletionButNotItsSubject(t *testing.T) {
+	k, user := jamestest.OpenWithExtension(t), jamestest.NewUser()
+	m := k.Append(k.CreateMailbox(user, "INBOX"), jamestest.Mail{Text: "confidential"})
+	k.Pin(0, m)
+	k.Expunge(m)
+	bodies := make(chan string, 10)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- string(body)
+	}))
+	t.Cleanup(receiver.Close)
+	s := serve(t, k.Host, k.Name, "--webhook", receiver.URL)
+
+	require.Eventually(t, func() bool { return len(bodies) > 0 }, patience, poll)
+	body := <-bodies
+	assert.Contains(t, body, james.UserActor)
+	assert.Contains(t, body, "INBOX/1")
+	assert.NotContains(t, body, "confidential")
+	assert.Contains(t, s.CLI("list"), "confidential")
 }
 
 func TestOutageOfCassandra(t *testing.T) {

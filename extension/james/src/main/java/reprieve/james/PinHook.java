@@ -6,8 +6,10 @@ import com.datastax.oss.driver.api.core.cql.ColumnDefinition;
 import com.datastax.oss.driver.api.core.cql.PreparedStatement;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.uuid.Uuids;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -36,11 +38,14 @@ public final class PinHook implements PreDeletionHook {
     private static final Logger LOGGER = LoggerFactory.getLogger(PinHook.class);
     private static final int PAGE = 500;
     private static final int CONCURRENCY = 32;
+    /** More than James takes to list the messages of a deletion, before it calls the hook. */
+    private static final Duration LISTING = Duration.ofMinutes(1);
 
     private final Tables tables;
     private final PreparedStatement readMailbox;
     private final PreparedStatement readByMessage;
     private final PreparedStatement readByMailbox;
+    private final PreparedStatement readNewest;
     private final PreparedStatement writeByMessage;
     private final PreparedStatement writeByMailbox;
     private final PreparedStatement writeNote;
@@ -52,6 +57,7 @@ public final class PinHook implements PreDeletionHook {
         readMailbox = tables.prepare("SELECT mailboxbase.user AS user, name, uidvalidity FROM mailbox WHERE id = ?");
         readByMessage = tables.prepare("SELECT * FROM imapuidtable WHERE messageid = ? AND mailboxid = ?");
         readByMailbox = tables.prepare("SELECT * FROM messageidtable WHERE mailboxid = ?");
+        readNewest = tables.prepare("SELECT messageid, writetime(messageid) AS written FROM messageidtable WHERE mailboxid = ? ORDER BY uid DESC LIMIT " + PAGE);
         writeByMessage = prepareInsert("imapuidtable", readByMessage);
         writeByMailbox = prepareInsert("messageidtable", readByMailbox);
         writeNote = tables.prepare("INSERT INTO reprieve_note (id, kind, mailbox, user, name, uidvalidity, messages, bytes, complete)"
@@ -116,12 +122,13 @@ public final class PinHook implements PreDeletionHook {
 
         /** The note goes before each page, so no row is ever without one, and its age shows whether the hook still runs. */
         Mono<Void> write() {
-            return Flux.fromIterable(messages)
-                .map(message -> UUID.fromString(message.getMessageId().serialize()))
-                .distinct()
+            Set<UUID> ids = new LinkedHashSet<>();
+            messages.forEach(message -> ids.add(UUID.fromString(message.getMessageId().serialize())));
+            return Flux.fromIterable(ids)
                 .buffer(PAGE)
                 .concatMap(page -> note(false).thenMany(Flux.fromIterable(page).flatMap(this::copyListed, CONCURRENCY)))
                 .then(Mono.defer(this::copyUnlisted))
+                .then(Mono.defer(() -> copyArrivals(ids)))
                 .then(Mono.defer(() -> note(true)));
         }
 
@@ -145,6 +152,21 @@ public final class PinHook implements PreDeletionHook {
             return tables.rows(readByMailbox.bind(mailbox))
                 .filter(row -> !row.isNull("messageid") && unlisted.contains(row.getUuid("messageid")))
                 .flatMap(this::copy, CONCURRENCY)
+                .then();
+        }
+
+        /**
+         * If this is the deletion of a mailbox, James will also destroy what has arrived since it listed the messages,
+         * which for a large one is seconds ago. If it is not, Reprieve finds those still in place, and lets them go.
+         */
+        private Mono<Void> copyArrivals(Set<UUID> pinned) {
+            if (messages.size() <= PAGE) {
+                return Mono.empty();
+            }
+            long since = (Uuids.unixTimestamp(id) - LISTING.toMillis()) * 1000;
+            return tables.rows(readNewest.bind(mailbox))
+                .filter(row -> !row.isNull("messageid") && row.getLong("written") > since && !pinned.contains(row.getUuid("messageid")))
+                .flatMap(row -> copyListed(row.getUuid("messageid")), CONCURRENCY)
                 .then();
         }
 
