@@ -45,7 +45,7 @@ func TestUserIsRestoredBesideANewInbox(t *testing.T) {
 		}
 		r.plant(r.neighbour())
 		id := r.deleteUser(r.user)
-		r.CreateMailbox(r.user, "INBOX")
+		r.Append(r.CreateMailbox(r.user, "INBOX"), jamestest.Mail{}) // an empty one would give way
 		r.Exec("INSERT INTO usermailboxacl (username, mailboxid, rights) VALUES (?, ?, 'l')", r.user, regranted.ID)
 		r.purge(r.deleteMailbox(gone))
 		r.deleteMailbox(hidden)
