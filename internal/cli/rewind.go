@@ -128,7 +128,7 @@ func printPlanOfRewind(w io.Writer, plan rewind.Plan) {
 			g.row(map[bool]string{true: "  Undoes"}[i == 0], fmt.Sprintf("%s by %s: %s", timestamp(c.At), c.Actor, c.Summary))
 		}
 		if more := s.UndoneCount - len(s.Undone); more > 0 {
-			g.row("", fmt.Sprintf("and %d earlier changes; all were made by %s", more, strings.Join(s.Authors, ", ")))
+			g.row("", fmt.Sprintf("and %s; all were made by %s", ledger.Counted(more, "earlier change"), strings.Join(s.Authors, ", ")))
 		}
 		if s.Recovered > 0 {
 			g.row("  Brings back", countOf(s.Recovered, "file")+" that a client has deleted")

@@ -132,7 +132,7 @@ func TestRestoreLooksBeforeItPromises(t *testing.T) {
 		_, err := r.tryRestore(first, "")
 		assert.ErrorContains(t, err, "1 of the 2 messages")
 		_, err = r.tryRestore(second, "")
-		assert.ErrorContains(t, err, "had 2 messages, and 0 are left")
+		assert.ErrorContains(t, err, "had 2 messages, and has 0 now")
 		_, err = r.ledger.Restore(t.Context(), ledger.Ref{ID: first}, ledger.RestoreRequest{Force: true})
 		require.NoError(t, err)
 		assert.Equal(t, []string{"Hollow"}, r.names(r.user))

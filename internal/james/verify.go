@@ -60,12 +60,12 @@ func verifyMailbox(ctx context.Context, s store.Store, box store.Mailbox, had in
 		listed += int64(len(ids))
 	}
 	if withoutContent > 0 {
-		return problem.Conflict.Errorf("%d of the %d messages in %q have no content: restore with --force to get the rest", withoutContent, listed, box.Name)
+		return problem.Conflict.Errorf("%q lacks the content of %d of its %s: force the restore to get what is left", box.Name, withoutContent, ledger.Counted(listed, "message"))
 	}
 	// Counters drift, so too few rows prove nothing. James's cleanup takes the counters too.
 	_, counted, err := s.Counters(ctx, box.ID)
 	if err == nil && listed < had && (!counted || listed == 0) {
-		return problem.Conflict.Errorf("%q had %d messages, and %d are left: restore with --force to get those", box.Name, had, listed)
+		return problem.Conflict.Errorf("%q had %s, and has %d now: force the restore to get what is left", box.Name, ledger.Counted(had, "message"), listed)
 	}
 	return err
 }

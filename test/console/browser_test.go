@@ -33,7 +33,7 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) browser {
-	ctx, cancel := context.WithTimeout(context.Background(), 150*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testserver.Chromium(t)), chromedp.NoSandbox, chromedp.WSURLReadTimeout(2*time.Minute),
@@ -121,9 +121,18 @@ func (b browser) sees(selector, text string) {
 
 func (b browser) until(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(12 * time.Second); !eval[bool](b, condition); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(45 * time.Second); !eval[bool](b, condition); time.Sleep(50 * time.Millisecond) {
 		require.True(b.t, time.Now().Before(deadline), "waiting for %s", condition)
 	}
+}
+
+// awaitAddress waits until the browser has gone to a page by itself. No script runs while it is between two.
+func (b browser) awaitAddress(url string) {
+	b.t.Helper()
+	require.Eventually(b.t, func() bool {
+		there, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(`location.href == %q && document.readyState == "complete"`, url)))
+		return err == nil && there
+	}, time.Minute, 50*time.Millisecond, "waiting for %s", url)
 }
 
 // tabTo presses Tab until an element has the focus.

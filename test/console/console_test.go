@@ -96,9 +96,19 @@ func TestFollowAPurgeThroughAnOutageToItsReceipt(t *testing.T) {
 	b.sees("#standing", "Recoverable")
 	b.sees("#contents", "gold")
 	b.do(chromedp.ScrollIntoView(chromedp.CSS("#plan")))
-	b.sees("#plan", "metadata files")
+	b.sees("#plan", "metadata file")
 	eval[bool](b, "scrollTo(0, 0), true")
 	b.picture("deletion")
+
+	for _, part := range []string{"plan", "recoverability"} { // as a browser without scripts shows them
+		require.Equal(t, http.StatusOK, b.open(page(s, id)+"/"+part))
+		b.picture(part)
+	}
+	b.open(s.URL + "/console/restore?all=true")
+	b.follow("#ready .primary")
+	b.sees("h1", "Restored 1 deletion")
+	id = s.Drop(servertest.TableRoute("sales", "orders") + "?purgeRequested=true")
+	b.open(page(s, id))
 
 	b.do(chromedp.Click(chromedp.CSS("#hold summary")))
 	b.submit("#hold [name=reason]", "case 17")
@@ -108,11 +118,11 @@ func TestFollowAPurgeThroughAnOutageToItsReceipt(t *testing.T) {
 	b.follow("#unhold button")
 
 	b.follow("#purge")
-	b.sees("main", "metadata files")
+	b.sees("main", "metadata file")
 	b.picture("purge")
 	assert.Equal(t, http.StatusBadRequest, b.submit("[name=confirm]", "order"))
 	require.Equal(t, ledger.Deleted, s.Deletion(id).State)
-	b.sees("main", "metadata files")
+	b.sees("main", "metadata file")
 	proxy.Cut()
 	b.submit("[name=confirm]", "Orders ")
 	b.sees(".verdict", "The purge has failed")
@@ -120,7 +130,7 @@ func TestFollowAPurgeThroughAnOutageToItsReceipt(t *testing.T) {
 
 	proxy.Mend()
 	b.follow("#standing .primary")
-	b.sees("#receipt", "metadata files") // with no reload
+	b.sees("#receipt", "metadata file") // with no reload
 	b.sees(".timeline", "case 17")
 	b.sees(".timeline", "Cleanup failed by reprieve")
 	b.picture("receipt")
@@ -180,5 +190,14 @@ func TestMailIsRestoredLikeATable(t *testing.T) {
 	b.do(chromedp.Click(chromedp.CSS("#restore-as summary")))
 	b.submit("#restore-as [name=name]", "Found")
 	b.sees(".verdict", "Restored")
+	assert.Regexp(t, `Found +3`, s.CLI("mail", "list", user))
+
+	s.CLI("mail", "delete-mailbox", user, "Found")
+	b.open(s.URL)
+	b.submit("#search", "FOUND")
+	b.click(rows + " [name=id]")
+	b.follow("#restore-selected")
+	b.follow("#ready .primary")
+	b.sees("h1", "Restored 1 deletion")
 	assert.Regexp(t, `Found +3`, s.CLI("mail", "list", user))
 }

@@ -49,6 +49,7 @@ func TestBrowseToATableAndRewindIt(t *testing.T) {
 	b.open(s.URL)
 	b.submit(tokenField, s.Token)
 	b.follow(`.sections a[href="/console/catalog"]`)
+	b.picture("catalog")
 	b.follow("#Namespaces a")
 	b.sees("#Tables", `<img src=x> & "refunds"`)
 	b.picture("namespace")

@@ -27,7 +27,7 @@ func TestOffTheStraightPath(t *testing.T) {
 		{"restore_twice", restoreAllTwice}, {"report", retryFromAReport}, {"namespace", restoreANamespace},
 		{"search", searchAndComeBack}, {"pause", pauseAndResume}, {"unhold", endAnOverdueHold},
 		{"rename", restoreUnderATypedName}, {"refresh", typeWhileThePageRefreshes}, {"address", openStrayAddresses},
-		{"rounds", restoreMoreThanOneRound}, {"revoke", revokeWithAPageOpen},
+		{"outdated", submitAnOutdatedForm}, {"rounds", restoreMoreThanOneRound}, {"revoke", revokeWithAPageOpen},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			b := browser{t, shared.ctx}
@@ -120,6 +120,16 @@ func typeWhileThePageRefreshes(t *testing.T, b browser, s *servertest.Server) {
 	assert.EqualValues(t, "half a thought", s.Deletion(id).HoldReason)
 }
 
+func submitAnOutdatedForm(t *testing.T, b browser, s *servertest.Server) {
+	id := dropNew(s, "outdated", "a")
+	b.open(page(s, id) + "/purge")
+	s.CLI("extend", id, "--by", "1d")
+	assert.Equal(t, http.StatusPreconditionFailed, b.submit("[name=confirm]", "a"))
+	b.sees("#refusal", "has changed since you looked at it, so nothing was done")
+	b.sees("#refusal a", id)
+	assert.Equal(t, ledger.Deleted, s.Deletion(id).State)
+}
+
 func openStrayAddresses(t *testing.T, b browser, s *servertest.Server) {
 	id := dropNew(s, "address", "a")
 	for path, heading := range map[string]string{
@@ -129,7 +139,7 @@ func openStrayAddresses(t *testing.T, b browser, s *servertest.Server) {
 	} {
 		assert.Equal(t, http.StatusOK, b.open(s.URL+path), path)
 		b.sees("h1", heading)
-		assert.Zero(t, b.count(".notice:not([hidden])"), path)
+		assert.Zero(t, b.count(".notice:not([hidden], .unprotected)"), path)
 	}
 	assert.Equal(t, http.StatusBadRequest, b.open(s.URL+"/console/restore?all=true&namspace=address"))
 	assert.Equal(t, http.StatusNotFound, b.open(s.URL+"/console/nothing"))
@@ -142,5 +152,6 @@ func revokeWithAPageOpen(t *testing.T, b browser, s *servertest.Server) {
 	s.CLI("token", "revoke", "ops")
 	b.sees("#signed-out:not([hidden])", "Your session has ended")
 	assert.Zero(t, b.count("#stale:not([hidden])"))
+	b.picture("signed-out")
 	assert.Equal(t, http.StatusUnauthorized, b.follow("#signed-out a"))
 }

@@ -60,6 +60,10 @@ func retryFromAReport(t *testing.T, b browser, s *servertest.Server) {
 	b.sees("#others", "Failed")
 	b.picture("report")
 	b.follow("#retry")
+	eval[bool](b, "history.back(), true")
+	b.awaitAddress(address)
+	b.sees("#others", "Failed")
+	b.follow("#retry")
 	b.sees("#replaced", "report.late")
 	b.follow("#ready .primary")
 	assert.Equal(t, ledger.Restored, s.Deletion(late).State)
@@ -72,7 +76,7 @@ func restoreANamespace(t *testing.T, b browser, s *servertest.Server) {
 	id := s.Drop("/v1/namespaces/namespace")
 	b.open(page(s, id))
 	b.sees("#inside", "comes back empty")
-	b.picture("namespace")
+	b.picture("deleted-namespace")
 	b.follow("#standing .primary")
 	b.sees("#inside", "came back without")
 	b.follow("#inside .button")
@@ -114,6 +118,7 @@ func searchAndComeBack(t *testing.T, b browser, s *servertest.Server) {
 	const onScreen = `document.querySelector(".rows tbody tr").getBoundingClientRect().bottom < innerHeight`
 
 	b.open(s.URL + "/?namespace=Search")
+	b.picture("no-match")
 	b.follow("#suggestions a")
 	require.Equal(t, 3, b.count(rows))
 	b.sees(".run", "105 deletions like *__dbt*")
@@ -141,7 +146,7 @@ func searchAndComeBack(t *testing.T, b browser, s *servertest.Server) {
 		b.open(s.URL)
 		b.submit("#search", words)
 		require.Equal(t, 1, b.count(rows), words)
-		assert.True(t, eval[bool](b, onScreen))
+		assert.True(t, eval[bool](b, onScreen), words)
 	}
 	b.until(`document.activeElement.id == "count"`)
 	b.do(chromedp.KeyEvent(kb.Tab + kb.Tab + kb.Tab))

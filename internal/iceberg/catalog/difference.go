@@ -157,7 +157,7 @@ func (s *survey) vet(ctx context.Context, d *Difference) error {
 	}
 	missing, err := tablefiles.Verify(ctx, s.files, d.Files[0])
 	if missing.Count > 0 {
-		d.skip("it names %d files that are missing, such as %s", missing.Count, missing.Examples[0])
+		d.skip("it lacks %s, such as %s", ledger.Counted(missing.Count, "file"), missing.Examples[0])
 	}
 	return err
 }

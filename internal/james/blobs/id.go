@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
+	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
 
 // DefaultGeneration is James's own default length of a generation.
@@ -77,5 +78,5 @@ func Waiting(id string, generation time.Duration) string {
 		return "waiting for `reprieve mail gc`, which can collect them once they are older than --min-age"
 	}
 	from := time.Unix((f.generation+2)*seconds(generation), 0).UTC()
-	return "waiting for `reprieve mail gc`, which can collect them from " + from.Format(time.RFC3339)
+	return "waiting for `reprieve mail gc`, which can collect them from " + timeparse.Format(from)
 }

@@ -251,7 +251,7 @@ func TestReceiptSaysWhenBlobsCanGo(t *testing.T) {
 	kept := r.purge(report.DeletionIDs...).Kept
 	require.Len(t, kept, 1)
 	assert.ElementsMatch(t, []string{message.HeaderBlob, message.BodyBlob}, kept[0].Examples)
-	from, err := time.Parse(time.RFC3339, kept[0].Reason[strings.LastIndex(kept[0].Reason, " ")+1:])
+	from, err := time.Parse(time.DateTime+" UTC", strings.SplitAfter(kept[0].Reason, " from ")[1])
 	require.NoError(t, err)
 	assert.WithinRange(t, from, time.Now().Add(blobs.DefaultGeneration), time.Now().Add(2*blobs.DefaultGeneration))
 	assert.Zero(t, from.Unix()%int64(blobs.DefaultGeneration.Seconds()))

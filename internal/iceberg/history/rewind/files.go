@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
+	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -34,7 +35,7 @@ func refuseMissing(all []error) error {
 		lines = append(lines, err.Error())
 	}
 	if len(all) > shown {
-		lines = append(lines, fmt.Sprintf("and %d more tables", len(all)-shown))
+		lines = append(lines, "and "+ledger.Counted(len(all)-shown, "more table"))
 	}
 	return errMissing.Errorf("nothing was rewound, because files of that time are missing; put them back, or choose a later time:\n  %s", strings.Join(lines, "\n  "))
 }
