@@ -33,7 +33,7 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) browser {
-	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
+	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testserver.Chromium(t)), chromedp.NoSandbox, chromedp.WSURLReadTimeout(2*time.Minute),
@@ -42,7 +42,7 @@ func newBrowser(t *testing.T) browser {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(desktop, 800))
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(desktop, 800))) // the browser lives as long as its first action's context
 	messages, done := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -60,9 +60,16 @@ func newBrowser(t *testing.T) browser {
 	return b
 }
 
+// patience bounds one action, so that a case which hangs leaves the browser to the next.
+func (b browser) patience() context.Context {
+	ctx, cancel := context.WithTimeout(b.ctx, 90*time.Second)
+	b.t.Cleanup(cancel)
+	return ctx
+}
+
 func (b browser) explainFailure() {
 	if b.t.Failed() {
-		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText")) // only to explain the failure
+		text, _ := chromedp.Run(b.patience(), chromedp.Evaluate[string]("document.body.innerText")) // only to explain the failure
 		b.t.Logf("the page:\n%.3000s", text)
 	}
 }
@@ -76,13 +83,13 @@ func (b browser) write(selector, text string) {
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
+	require.NoError(b.t, chromedp.Do(b.patience(), steps...))
 }
 
 // load takes steps that lead to another page, and returns its status.
 func (b browser) load(steps ...chromedp.Action[chromedp.Void]) int {
 	b.t.Helper()
-	response, err := chromedp.RunResponse(b.ctx, steps...)
+	response, err := chromedp.RunResponse(b.patience(), steps...)
 	require.NoError(b.t, err)
 	return int(response.Status)
 }
@@ -104,7 +111,7 @@ func (b browser) submit(selector, text string) int {
 
 func eval[T string | int | bool](b browser, script string) T {
 	b.t.Helper()
-	v, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script))
+	v, err := chromedp.Run(b.patience(), chromedp.Evaluate[T](script))
 	require.NoError(b.t, err)
 	return v
 }
@@ -130,7 +137,7 @@ func (b browser) until(condition string) {
 func (b browser) awaitAddress(url string) {
 	b.t.Helper()
 	require.Eventually(b.t, func() bool {
-		there, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(`location.href == %q && document.readyState == "complete"`, url)))
+		there, err := chromedp.Run(b.patience(), chromedp.Evaluate[bool](fmt.Sprintf(`location.href == %q && document.readyState == "complete"`, url)))
 		return err == nil && there
 	}, time.Minute, 50*time.Millisecond, "waiting for %s", url)
 }
@@ -157,7 +164,7 @@ func (b browser) picture(name string) {
 			continue
 		}
 		b.until(`!document.querySelector("[aria-busy]")`)
-		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		png, err := chromedp.Run(b.patience(), chromedp.CaptureScreenshot())
 		require.NoError(b.t, err)
 		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+window.suffix+".png"), png, 0o600))
 	}

@@ -63,7 +63,7 @@ func retryFromAReport(t *testing.T, b browser, s *servertest.Server) {
 	eval[bool](b, "history.back(), true")
 	b.awaitAddress(address)
 	b.sees("#others", "Failed")
-	b.follow("#retry")
+	b.open(eval[string](b, `document.getElementById("retry").href`)) // chromedp cannot click in a page from the browser's cache
 	b.sees("#replaced", "report.late")
 	b.follow("#ready .primary")
 	assert.Equal(t, ledger.Restored, s.Deletion(late).State)
