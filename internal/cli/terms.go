@@ -15,6 +15,7 @@ var settingHelp = map[string]string{
 	catalog.ClientGC:         "whether clients are told that they may delete files: `allow|deny`",
 	catalog.SafetyCopies:     "whether local files get hard links, by which a client's deletes are undone: `on|off`",
 	catalog.ExpireSnapshots:  "expire snapshots at this age, and vacuum their files after the retention: a `duration`, or off",
+	catalog.Protect:          "whether a drop, a rename and a replace are refused, whoever asks: `on|off`",
 	catalog.RenamedRetention: "whether a table that a writer renames to a matching name keeps the retention of its old one: `keep|waive`",
 }
 

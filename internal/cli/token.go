@@ -30,6 +30,7 @@ func accessFlags(f *pflag.FlagSet, c *server.Config) {
 	f.StringSliceVar(&o.Console.Scopes, "oidc-console-scopes", []string{"profile", "email"}, "the `scopes` that the console asks for, besides openid")
 	f.StringVar(&o.NameClaim, "oidc-name-claim", "sub", "the `claim` that names the actor")
 	f.StringVar(&o.RoleClaim, "oidc-role-claim", "roles", "the `claim` that lists roles or groups, such as realm_access.roles")
+	f.StringVar(&o.GroupsClaim, "oidc-groups-claim", "groups", "the `claim` that lists the groups to which grants are made")
 	f.StringSliceVar(&o.Values.Admin, "oidc-admins", nil, "the `values` of that claim that make an admin (default: each role's own name)")
 	f.StringSliceVar(&o.Values.Writer, "oidc-writers", nil, "the `values` that make a writer")
 	f.StringSliceVar(&o.Values.Reader, "oidc-readers", nil, "the `values` that make a reader")
@@ -81,10 +82,14 @@ func createTokenCommand() *cobra.Command {
 		return call[auth.Issued](c, http.MethodPost, tokensRoute, req)
 	}, func(w io.Writer, t auth.Issued) {
 		// Only the secret goes to standard output, so that a script can take it.
-		say(cmd.ErrOrStderr(), "Token %s lets %s act as %s. It is shown only now. As an Iceberg credential it is %s:TOKEN.", t.ID, t.Name, t.Role, t.Name)
+		may := "act as " + string(t.Role)
+		if t.Role == web.None {
+			may = "do only what reprieve grant gives that name"
+		}
+		say(cmd.ErrOrStderr(), "Token %s lets %s %s. It is shown only now. As an Iceberg credential it is %s:TOKEN.", t.ID, t.Name, may, t.Name)
 		say(w, "%s", t.Secret)
 	})
-	cmd.Flags().StringVar(&role, "role", "", "what its holder may do: `reader|writer|admin`")
+	cmd.Flags().StringVar(&role, "role", "", "what its holder may do in the whole catalog; with none, only what reprieve grant gives: `reader|writer|admin|none`")
 	cmd.Flags().Var(&expires, "expires", "how long it lasts, such as 90d (default: until it is revoked)")
 	_ = cmd.MarkFlagRequired("role") // the flag exists
 	return cmd
@@ -156,10 +161,4 @@ func printTokens(w io.Writer, all auth.TokenList) {
 		}
 		g.row(t.ID, t.Name, string(t.Role), relative(t.CreatedAt), t.CreatedBy, status)
 	}
-}
-
-func whoamiCommand() *cobra.Command {
-	return remote(&cobra.Command{Use: "whoami", Short: "Show the name and the role that the server gives you", Args: cobra.NoArgs}, func(c *client, _ []string) error {
-		return report(c, http.MethodGet, "/api/v1/whoami", none{}, func(w io.Writer, p web.Principal) { say(w, "%s (%s)", p.Name, p.Role) })
-	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 )
 
 // UserActor is who the ledger says made a deletion through James. The audit
@@ -112,7 +113,7 @@ func (m *Mail) Unadopted(ctx context.Context) ([]keyspace.ID, error) {
 }
 
 func (a adopter) adopt(ctx context.Context, notes []store.Note) error {
-	ctx = ledger.WithCaller(ctx, ledger.Caller{Actor: UserActor, RequestID: a.ledger.NewEntityID()})
+	ctx = ledger.WithCaller(ctx, ledger.Caller{Actor: UserActor, RequestID: a.ledger.NewEntityID(), Rights: access.All})
 	exists, err := a.exists(ctx)
 	if err != nil {
 		return err

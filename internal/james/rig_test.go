@@ -43,7 +43,7 @@ func newRigOn(t testing.TB, database string, k *jamestest.Keyspace, config james
 	t.Cleanup(func() { _ = db.Close() })
 	require.NoError(t, db.Migrate(t.Context(), ledger.Schema))
 	r := &rig{Keyspace: k, t: t, cluster: k.Cluster(), db: db, user: jamestest.NewUser()}
-	r.ledger = ledger.New(db, ledger.Config{Retries: queue.Retries{Attempts: 1, Delay: time.Millisecond}, Log: slog.New(slog.DiscardHandler), Now: time.Now})
+	r.ledger = ledger.New(db, ledger.Config{Embedded: true, Retries: queue.Retries{Attempts: 1, Delay: time.Millisecond}, Log: slog.New(slog.DiscardHandler), Now: time.Now})
 	r.mail = james.New(r.ledger, db, r.cluster, config)
 	require.NoError(t, r.ledger.Mark(t.Context()))
 	return r

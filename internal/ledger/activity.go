@@ -19,9 +19,8 @@ type Interval struct {
 	Backlog int64
 }
 
-// Activity returns the n intervals that end now, oldest first. It counts the
-// deletions of entityTypes, or of every type if that is empty.
-func (l *Ledger) Activity(ctx context.Context, entityTypes []string, step time.Duration, n int) ([]Interval, error) {
+// Activity returns the n intervals that end now, oldest first. It counts the deletions that the caller may read.
+func (l *Ledger) Activity(ctx context.Context, step time.Duration, n int) ([]Interval, error) {
 	r, now := l.db.Read(ctx), l.now()
 	start := now.Add(-time.Duration(n) * step)
 	intervals := make([]Interval, n)
@@ -37,7 +36,10 @@ func (l *Ledger) Activity(ctx context.Context, entityTypes []string, step time.D
 		start time.Time
 		count int64
 	}
-	w := Filter{EntityTypes: entityTypes, Since: start}.where()
+	w, err := l.where(ctx, Filter{Since: start})
+	if err != nil {
+		return nil, err
+	}
 	buckets, err := sqldb.All(r, func(b *bucket) []any { return []any{&b.start, &b.count} },
 		"SELECT "+floor("deleted_at")+" AS bucket, COUNT(*) FROM entity_deletion"+w.String()+" GROUP BY bucket", w.args...)
 	if err != nil {
@@ -53,7 +55,9 @@ func (l *Ledger) Activity(ctx context.Context, entityTypes []string, step time.D
 	ended.add("d.deletion_id IN (SELECT deletion_id FROM entity_deletion_audit WHERE event_id >= ? AND event_type = ?)", firstIDAt(start), EventPurged)
 	ended.add(floor("d.ended_at") + " >= " + dueAt)
 	for _, w := range []where{open, ended} {
-		among(&w, "d.entity_type", entityTypes)
+		if err := l.readable(ctx, &w, "d."); err != nil {
+			return nil, err
+		}
 		waits, err := sqldb.All(r, (*wait).fields, selectWaits+w.String(), w.args...)
 		if err != nil {
 			return nil, err

@@ -51,16 +51,58 @@ func (l *Ledger) inTree(entityType string) bool {
 	return l.treeType != "" && l.namespaceType(entityType) == l.treeType
 }
 
-// readable narrows w to the rows of entity_deletion that the caller may read. Their columns start with alias.
-func (l *Ledger) readable(ctx context.Context, w *where, alias string) {
-	by := l.Caller(ctx)
-	if by.Role == access.Admin {
-		return
+// ReadableTypes returns the entity types of which the caller may read any deletions.
+func (l *Ledger) ReadableTypes(ctx context.Context) []string {
+	return slices.DeleteFunc(l.Types(), func(t string) bool { return !l.inTree(t) && !l.CatalogAdmin(ctx) })
+}
+
+// ofReadableTypes narrows w by a column of entity types. It refuses a caller who has
+// no right at all, who would take an empty list for the truth.
+func (l *Ledger) ofReadableTypes(ctx context.Context, w *where, column string) error {
+	if !l.CatalogAdmin(ctx) {
+		// No type has the empty name, so the list is never empty, which would mean all.
+		among(w, column, append(l.ReadableTypes(ctx), ""))
 	}
-	// No type has the empty name, so the list is never empty, which would mean all.
-	among(w, alias+"entity_type", append(slices.DeleteFunc(l.Types(), func(t string) bool { return !l.inTree(t) }), ""))
+	return l.Caller(ctx).Allow(access.Browse, access.Catalog)
+}
+
+// readable narrows w to the rows of entity_deletion that the caller may read. Their columns start with alias.
+func (l *Ledger) readable(ctx context.Context, w *where, alias string) error {
+	by := l.Caller(ctx)
+	if err := l.ofReadableTypes(ctx, w, alias+"entity_type"); err != nil || by.May(access.Read, access.Catalog) {
+		return err
+	}
 	granted := by.Filter(l.db.Dialect(), access.Read, access.Columns{
 		Namespace: alias + "namespace", Name: alias + "name", IsNamespace: alias + "entity_type = '" + l.treeType + "'",
 	})
 	w.add(granted.SQL, granted.Args...)
+	return nil
+}
+
+// readableEvents picks the rows of entity_deletion_audit that the caller may read. A hold on a namespace
+// takes its name with it when it ends, so from then on no grant covers its events.
+func (l *Ledger) readableEvents(ctx context.Context) (w where, err error) {
+	if err := l.ofReadableTypes(ctx, &w, "entity_type"); err != nil || l.Caller(ctx).May(access.Read, access.Catalog) {
+		return w, err
+	}
+	var deletion, ofDeletions, ofHolds where
+	deletion.add("d.deletion_id = entity_deletion_audit.deletion_id")
+	if err := l.readable(ctx, &deletion, "d."); err != nil {
+		return w, err
+	}
+	ofDeletions.add("EXISTS (SELECT 1 FROM entity_deletion d"+deletion.String()+")", deletion.args...)
+	holds, err := l.readableHolds(ctx)
+	ids := make([]ID, len(holds))
+	for i, h := range holds {
+		ids[i] = h.ID
+	}
+	among(&ofHolds, "deletion_id", ids)
+	w.either(ofDeletions, ofHolds)
+	return w, err
+}
+
+// readableHolds returns the holds on namespaces that cover something which the caller may read.
+func (l *Ledger) readableHolds(ctx context.Context) ([]Hold, error) {
+	holds, err := namespaceHolds(l.db.Read(ctx))
+	return slices.DeleteFunc(holds, func(h Hold) bool { return !l.Caller(ctx).May(access.Browse, l.heldTarget(h)) }), err
 }

@@ -24,9 +24,6 @@ type Caller struct {
 	Groups  []string
 	// Rights are what the caller may do. Left zero, they allow nothing.
 	access.Rights
-	// Restricted marks a caller who is not an admin. They restore only what they
-	// deleted or own, and cannot shorten a retention or shed a hold.
-	Restricted bool
 }
 
 type callerKey struct{}

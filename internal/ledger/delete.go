@@ -143,7 +143,7 @@ func (l *Ledger) draft(tx *sqldb.Tx, s Subject) (*Type, Record, error) {
 		PurgeRequested: s.PurgeRequested,
 		PurgeData:      s.PurgeData,
 	}
-	if by.Restricted { // who must not shorten a retention by restoring and deleting again
+	if !l.CatalogAdmin(tx.Context()) { // who must not shorten a retention by restoring and deleting again
 		earlier, err := sqldb.Value[time.Time](tx, "SELECT MAX(retention_expires_at) FROM entity_deletion WHERE entity_id = ? AND entity_type = ?", s.EntityID, s.Type)
 		if err != nil {
 			return nil, Record{}, err

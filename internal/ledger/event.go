@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -88,14 +89,17 @@ func (l *Ledger) appendEvent(tx *sqldb.Tx, r *Record, prior State, event EventTy
 	if event == EventCleanupFailed { // written by the queue, outside the job's own context
 		by = CallerOf(asSystem(tx.Context(), *r))
 	}
-	tx.ExecOne(sqldb.ErrStale, "INSERT INTO entity_deletion_audit ("+eventColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	tx.ExecOne(sqldb.ErrStale, "INSERT INTO entity_deletion_audit ("+eventColumns+", delegated) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		id, r.ID, r.Revision, event, r.EntityType, sqldb.Null(prior), r.State,
-		by.Actor, sqldb.Null(by.RequestID), sqldb.Null(by.CorrelationID), sqldb.Null(reason), at)
+		by.Actor, sqldb.Null(by.RequestID), sqldb.Null(by.CorrelationID), sqldb.Null(reason), at, l.delegated(tx.Context()))
 	tx.After(l.wakeMarks)
 }
 
 // Events returns a deletion's audit trail, oldest first.
 func (l *Ledger) Events(ctx context.Context, id ID) ([]Event, error) {
+	if err := l.allowID(ctx, access.Read, id); err != nil {
+		return nil, err
+	}
 	events, err := sqldb.All(l.db.Read(ctx), (*Event).fields, selectEvents+" WHERE deletion_id = ? ORDER BY revision", id)
 	if err == nil && len(events) == 0 {
 		_, err = l.Get(ctx, id)
@@ -115,7 +119,10 @@ type EventFilter struct {
 
 // Audit returns a page of events, oldest first, and the token of the next page.
 func (l *Ledger) Audit(ctx context.Context, f EventFilter) (events []Event, next string, err error) {
-	var w where
+	w, err := l.readableEvents(ctx)
+	if err != nil {
+		return nil, "", err
+	}
 	w.addIf(string(f.DeletionID), "deletion_id = ?")
 	among(&w, "event_type", f.Types)
 	w.addIf(f.Actor, "actor = ?")

@@ -13,6 +13,9 @@ func (l *Ledger) Foresee(ctx context.Context, r Record, req RestoreRequest, to P
 	if err := l.mayRestore(reader, &r, Ref{}, req); err != nil {
 		return Holder{}, err
 	}
+	if err := l.allowArrival(ctx, &r, to); err != nil {
+		return Holder{}, err
+	}
 	t := l.types[r.EntityType]
 	if err := l.staysHeld(reader, &r, req, to); err != nil || t.tree() == nil {
 		return Holder{}, err

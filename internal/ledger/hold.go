@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/timeparse"
@@ -18,7 +19,9 @@ func (l *Ledger) Hold(ctx context.Context, ref Ref, reason string) (Record, erro
 		return Record{}, err
 	}
 	held, err := l.updateHold(ctx, ref, func(tx *sqldb.Tx, r *Record) (err error) {
-		if string(r.HoldReason) != reason {
+		if places, err := l.placesHold(tx, r.ID, r.ownHold(), reason); err != nil {
+			return err
+		} else if places {
 			l.hold(tx, r, reason)
 		}
 		if slices.Contains(l.containerTypes(), r.EntityType) {
@@ -47,6 +50,9 @@ func (l *Ledger) hold(tx *sqldb.Tx, r *Record, reason string) {
 
 // updateHold is [Ledger.update] for a change to the hold of a deletion at rest.
 func (l *Ledger) updateHold(ctx context.Context, ref Ref, change func(*sqldb.Tx, *Record) error) (Record, error) {
+	if err := l.allowID(ctx, access.Manage, ref.ID); err != nil {
+		return Record{}, err
+	}
 	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
 		if err := r.retained(ref); err != nil {
 			return err
@@ -63,9 +69,13 @@ func (l *Ledger) Unhold(ctx context.Context, ref Ref, reason string) (Record, er
 		return Record{}, err
 	}
 	return l.updateHold(ctx, ref, func(tx *sqldb.Tx, r *Record) error {
-		if r.Held() {
-			l.transition(tx, r, EventUnheld, reason, func() { r.HoldReason = ""; r.schedulePurge() })
+		if !r.Held() {
+			return nil
 		}
+		if err := l.mayEndHold(tx, r.ID, r.ownHold()); err != nil {
+			return err
+		}
+		l.transition(tx, r, EventUnheld, reason, func() { r.HoldReason = ""; r.schedulePurge() })
 		return nil
 	})
 }
@@ -79,6 +89,9 @@ type Extension struct {
 
 // Extend moves a deadline later. Nothing moves one earlier.
 func (l *Ledger) Extend(ctx context.Context, ref Ref, e Extension) (Record, error) {
+	if err := l.allowID(ctx, access.Manage, ref.ID); err != nil {
+		return Record{}, err
+	}
 	reason, err := cleanReason(e.Reason)
 	if err != nil {
 		return Record{}, err

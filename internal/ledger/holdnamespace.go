@@ -24,8 +24,8 @@ func namespaceHolds(r sqldb.Reader) ([]Hold, error) {
 	}, "SELECT hold_id, entity_type, namespace, reason, placed_at, placed_by FROM namespace_hold ORDER BY hold_id")
 }
 
-// readings returns the namespaces that a typed name can mean, as holds without ids.
-func (l *Ledger) readings(typed string) ([]Hold, error) {
+// readings returns the namespaces that a typed name can mean and the caller may hold, as holds without ids.
+func (l *Ledger) readings(ctx context.Context, typed string) ([]Hold, error) {
 	levels, err := ParseLevels(typed)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (l *Ledger) readings(typed string) ([]Hold, error) {
 	if l.accounts.Type != "" {
 		all = append(all, Hold{EntityType: l.accounts.Type, Namespace: []string{accountName(typed)}})
 	}
-	return all, nil
+	return l.manageable(ctx, all)
 }
 
 func (h Hold) sameNamespace(other Hold) bool {
@@ -69,13 +69,18 @@ func (l *Ledger) HoldNamespace(ctx context.Context, typed, reason string) (chang
 	if reason, err = holdReason(reason); err != nil {
 		return change, err
 	}
-	readings, err := l.readings(typed)
+	readings, err := l.readings(ctx, typed)
 	if err != nil {
 		return change, err
 	}
 	// An outage of the accounts' store must not keep a namespace from being held.
-	liveAccount := false
-	outage := l.EachInAccount(ctx, typed, func(string, Path) { liveAccount = true })
+	var (
+		liveAccount bool
+		outage      error
+	)
+	if l.CatalogAdmin(ctx) {
+		outage = l.EachInAccount(ctx, typed, func(string, Path) { liveAccount = true })
+	}
 	err = l.db.Update(ctx, func(tx *sqldb.Tx) error {
 		change = HoldChange{}
 		l.lockHolds(tx, sqldb.Exclusive)
@@ -91,10 +96,12 @@ func (l *Ledger) HoldNamespace(ctx context.Context, typed, reason string) (chang
 			} else if !exists && (!liveAccount || h.EntityType != l.accounts.Type) {
 				continue
 			}
-			if h.Reason != reason {
-				if err := l.place(tx, &h, reason); err != nil {
-					return err
-				}
+			places, err := l.placesHold(tx, h.ID, &h, reason)
+			if err == nil && places {
+				err = l.place(tx, &h, reason)
+			}
+			if err != nil {
+				return err
 			}
 			change.Holds = append(change.Holds, h)
 		}
@@ -157,7 +164,7 @@ func (l *Ledger) UnholdNamespace(ctx context.Context, typed, reason string) (cha
 	if reason, err = cleanReason(reason); err != nil {
 		return change, err
 	}
-	readings, err := l.readings(typed)
+	readings, err := l.readings(ctx, typed)
 	if err != nil {
 		return change, err
 	}
@@ -172,6 +179,9 @@ func (l *Ledger) UnholdNamespace(ctx context.Context, typed, reason string) (cha
 			return problem.NotFound.Errorf("no hold was placed on %.300q itself: list the holds to find the one that you mean", strings.TrimSpace(typed))
 		}
 		for _, h := range change.Holds {
+			if err := l.mayEndHold(tx, h.ID, &h); err != nil {
+				return err
+			}
 			tx.Exec("DELETE FROM namespace_hold WHERE hold_id = ?", h.ID)
 			if err := l.recordHold(tx, &h, EventNamespaceUnheld, HoldEnded, reason); err != nil {
 				return err
@@ -183,19 +193,20 @@ func (l *Ledger) UnholdNamespace(ctx context.Context, typed, reason string) (cha
 	return change, err
 }
 
-// Holds returns the holds in force on entityTypes, or on any type if that is
-// empty: those on namespaces and then those on deletions, each oldest first.
-func (l *Ledger) Holds(ctx context.Context, entityTypes []string) ([]Hold, error) {
+// Holds returns the holds in force that the caller may see:
+// those on namespaces and then those on deletions, each oldest first.
+func (l *Ledger) Holds(ctx context.Context) ([]Hold, error) {
 	r := l.db.Read(ctx)
-	holds, err := namespaceHolds(r)
+	holds, err := l.readableHolds(ctx)
 	if err != nil {
 		return nil, err
 	}
-	holds = slices.DeleteFunc(holds, func(h Hold) bool { return len(entityTypes) > 0 && !slices.Contains(entityTypes, h.EntityType) })
 	var w where
 	w.add("d.state = ? AND d.hold_reason IS NOT NULL", Deleted)
 	w.add("a.revision = (SELECT MAX(b.revision) FROM entity_deletion_audit b WHERE b.deletion_id = d.deletion_id AND b.event_type = ?)", EventHeld)
-	among(&w, "d.entity_type", entityTypes)
+	if err := l.readable(ctx, &w, "d."); err != nil {
+		return nil, err
+	}
 	onDeletions, err := sqldb.All(r, func(h *Hold) []any {
 		return []any{&h.DeletionID, &h.EntityType, sqldb.AsJSON(&h.Namespace), &h.Name, &h.Reason, &h.PlacedAt, &h.PlacedBy}
 	}, `SELECT d.deletion_id, d.entity_type, d.namespace, d.name, d.hold_reason, a.occurred_at, a.actor

@@ -100,6 +100,7 @@ func (l *Ledger) Now() time.Time { return l.now() }
 // Run does the background work until ctx ends: purges, resumed steps, events
 // for subscribers, and the mark in each [Store].
 func (l *Ledger) Run(ctx context.Context) {
+	ctx = Background(ctx, "")
 	var work sync.WaitGroup
 	work.Go(func() { l.queue.Run(ctx) })
 	work.Go(func() { l.repeat(ctx, "watch for a pause", time.Second, l.obeyPause) })
@@ -112,6 +113,7 @@ func (l *Ledger) Run(ctx context.Context) {
 
 // Step does the background work that is due now, and returns its failures.
 func (l *Ledger) Step(ctx context.Context) error {
+	ctx = Background(ctx, "")
 	if err := l.Mark(ctx); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/timeparse"
@@ -72,17 +73,27 @@ func (f Filter) where() (w where) {
 
 // List returns a page of deletions, newest first, and the token of the next page.
 func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next string, err error) {
-	records, next, err = page(l.db.Read(ctx), f.Page, l.where(f), "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
+	w, err := l.where(ctx, f)
+	if err != nil {
+		return nil, "", err
+	}
+	records, next, err = page(l.db.Read(ctx), f.Page, w, "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
 		selectRecords+"%s ORDER BY deletion_id DESC")
 	if err == nil {
 		err = l.showHolds(l.db.Read(ctx), records)
+	}
+	for i := range records {
+		l.censorRecord(ctx, &records[i])
 	}
 	return records, next, err
 }
 
 // Count returns how many deletions f picks, on all pages.
 func (l *Ledger) Count(ctx context.Context, f Filter) (int64, error) {
-	w := l.where(f)
+	w, err := l.where(ctx, f)
+	if err != nil {
+		return 0, err
+	}
 	return sqldb.Value[int64](l.db.Read(ctx), "SELECT COUNT(*) FROM entity_deletion"+w.String(), w.args...)
 }
 
@@ -107,12 +118,11 @@ func (l *Ledger) All(ctx context.Context, f Filter) iter.Seq2[Record, error] {
 	}
 }
 
-// Resolve returns the id that a person typed. A name is never taken for one
-// (G2), since it may have several generations: the error lists those of
-// entityTypes, or of any type if that is empty.
-func (l *Ledger) Resolve(ctx context.Context, typed string, entityTypes []string) (ID, error) {
+// Resolve returns the id that a person typed, if they may read that deletion. A name is never
+// taken for one (G2), since it may have several generations: the error lists those that they may read.
+func (l *Ledger) Resolve(ctx context.Context, typed string) (ID, error) {
 	if id, ok := ParseID(typed); ok {
-		return id, nil
+		return id, l.allowID(ctx, access.Read, id)
 	}
 	typed = strings.TrimSpace(typed)
 	filters := []Filter{{Name: typed}}
@@ -129,7 +139,7 @@ func (l *Ledger) Resolve(ctx context.Context, typed string, entityTypes []string
 		if f.Name+f.idStart == "" {
 			continue
 		}
-		f.Size, f.EntityTypes, f.Typed = 10, entityTypes, true
+		f.Size, f.Typed = 10, true
 		records, _, err := l.List(ctx, f)
 		if err != nil {
 			return "", err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -105,6 +106,9 @@ func (l *Ledger) yield(tx *sqldb.Tx, id ID, key string) error {
 // Release frees the name that a deletion reserves. The deletion stays
 // restorable, under another name if this one is taken meanwhile.
 func (l *Ledger) Release(ctx context.Context, ref Ref) (Record, error) {
+	if err := l.allowID(ctx, access.Write, ref.ID); err != nil {
+		return Record{}, err
+	}
 	return l.update(ctx, ref.ID, func(tx *sqldb.Tx, r *Record) error {
 		if r.State == Restored {
 			return r.retained(ref)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -31,6 +32,9 @@ func (req PurgeRequest) wantsData(t *Type) bool {
 // Asked for the files of a deletion that was purged without them, it returns a
 // new deletion, linked to the old, that purges those.
 func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, error) {
+	if err := l.allowID(ctx, access.Manage, ref.ID); err != nil {
+		return Record{}, err
+	}
 	reason, err := cleanReason(req.Reason)
 	if err != nil {
 		return Record{}, err
@@ -60,6 +64,9 @@ func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, 
 		l.LockHolds(tx)
 		switch {
 		case r.State == Purged && req.wantsData(t):
+			if err := l.mayPurgeNow(tx, t, *r, req); err != nil {
+				return err
+			}
 			return l.follow(tx, t, r, ordered, reason)
 		case r.State == Purging && t.keepable() && req.Files != nil && *req.Files != r.PurgeData:
 			return problem.Conflict.Errorf("deletion %s is already being purged, and the fate of its files is settled; any that it keeps can be purged afterwards", r.ID)
@@ -70,6 +77,9 @@ func (l *Ledger) Purge(ctx context.Context, ref Ref, req PurgeRequest) (Record, 
 			return err
 		}
 		if err := l.purgeable(tx, r); err != nil {
+			return err
+		}
+		if err := l.mayPurgeNow(tx, t, *r, req); err != nil {
 			return err
 		}
 		l.transition(tx, r, EventPurgeStarted, reason, func() {
@@ -163,5 +173,6 @@ func (l *Ledger) Plan(ctx context.Context, id ID, req PurgeRequest) (Receipt, er
 	} else if barred != nil {
 		return Receipt{}, barred
 	}
+	l.Censor(ctx, &plan)
 	return *plan.complete(), nil
 }

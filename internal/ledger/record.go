@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -182,8 +183,13 @@ var ErrNoDeletion = problem.NotFound.Narrow("no such deletion")
 func (l *Ledger) Get(ctx context.Context, id ID) (Record, error) {
 	r, err := Read(l.db.Read(ctx), id)
 	if err == nil {
-		err = l.showHold(l.db.Read(ctx), &r)
+		err = l.allowOn(ctx, access.Read, &r)
 	}
+	if err != nil {
+		return Record{}, err
+	}
+	l.censorRecord(ctx, &r)
+	err = l.showHold(l.db.Read(ctx), &r)
 	return r, err
 }
 

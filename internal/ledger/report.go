@@ -38,7 +38,7 @@ func (l *Ledger) SaveReport(ctx context.Context, results []Result) (string, erro
 }
 
 // ReadReport returns the results in a report whose deletions the caller may see, with those deletions as they are now.
-func (l *Ledger) ReadReport(ctx context.Context, typed string, entityTypes []string) (results []Result, records map[ID]Record, err error) {
+func (l *Ledger) ReadReport(ctx context.Context, typed string) (results []Result, records map[ID]Record, err error) {
 	id, _ := ParseID(typed)
 	results, err = sqldb.All(l.db.Read(ctx), func(r *Result) []any { return []any{&r.DeletionID, &r.Outcome, &r.Note} },
 		"SELECT deletion_id, outcome, note FROM restore_report WHERE report_id = ? ORDER BY report_id, ordinal", id)
@@ -47,7 +47,7 @@ func (l *Ledger) ReadReport(ctx context.Context, typed string, entityTypes []str
 	}
 	records = map[ID]Record{}
 	for batch := range slices.Chunk(results, 200) {
-		f := Filter{EntityTypes: entityTypes}
+		var f Filter
 		for _, r := range batch {
 			f.IDs = append(f.IDs, r.DeletionID)
 		}

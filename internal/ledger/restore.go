@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -64,8 +65,14 @@ type Restoration struct {
 // restore changes nothing, and succeeds.
 func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Record, error) {
 	seen, err := Read(l.db.Read(ctx), ref.ID)
-	if err != nil || seen.State == Restored {
-		return seen, err
+	if err == nil {
+		err = l.allowOn(ctx, access.Write, &seen)
+	}
+	if err != nil {
+		return Record{}, err
+	}
+	if seen.State == Restored {
+		return l.Get(ctx, ref.ID)
 	}
 	if err := l.mayRestore(l.db.Read(ctx), &seen, ref, req); err != nil {
 		return seen, err
@@ -110,6 +117,7 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 	case errors.Is(err, problem.Conflict), errors.Is(err, problem.NotFound):
 		return l.explainLoss(ctx, ref, err)
 	case err != nil || lease == nil:
+		l.censorRecord(ctx, &r) // a rival may have restored it elsewhere
 		return r, err
 	}
 	return l.await(ctx, lease, r)
@@ -143,21 +151,24 @@ func (l *Ledger) mayRestore(reader sqldb.Reader, r *Record, ref Ref, req Restore
 			return err
 		}
 	}
-	if err := r.retained(ref); err != nil {
+	ctx := reader.Context()
+	if err := cmp.Or(l.allowOn(ctx, access.Write, r), l.Allow(ctx, access.Write, r.EntityType, req.Target(*r)), r.retained(ref)); err != nil {
 		return err
 	}
 	t, err := l.typeNamed(r.EntityType)
 	if err != nil {
 		return err
 	}
-	switch by := CallerOf(reader.Context()); {
+	switch by, admin := CallerOf(ctx), l.May(ctx, access.Manage, r.EntityType, r.Path); {
 	case t.Steps != nil && t.Steps.Restore.Do == nil:
 		return problem.Conflict.Errorf("a deletion of type %s cannot be restored", t.Name)
 	case req.Only != "" && !t.divisible(*r):
 		return problem.Invalid.Errorf("a %s is restored whole: leave out --only", t.Name)
 	case req.Replace && t.tree() == nil:
 		return problem.Invalid.Errorf("a restored %s cannot replace another: restore it under another name", t.Name)
-	case !by.Restricted:
+	case admin && r.Held():
+		return l.mayEndHold(reader, r.ID, r.ownHold())
+	case admin:
 		return nil
 	case r.Held():
 		return problem.Forbidden.Errorf("deletion %s is under a hold, which a restore would end: ask an admin", r.ID)
@@ -180,6 +191,9 @@ func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreReques
 		}
 	case !slices.Equal(req.Target(*r).Levels(), r.Levels()):
 		return problem.Invalid.Errorf("a %s can be restored only under its own name", t.Name)
+	}
+	if err := l.allowArrival(tx.Context(), r, done.Path); err != nil {
+		return err
 	}
 	if err := l.staysHeld(tx, r, req, done.Path); err != nil {
 		return err
@@ -256,7 +270,7 @@ func (l *Ledger) Verify(ctx context.Context, id ID) (Recoverability, error) {
 	if err != nil {
 		return Recoverability{}, err
 	}
-	err = l.mayRestore(l.db.Read(WithCaller(ctx, Caller{})), &r, Ref{}, RestoreRequest{})
+	err = l.mayRestore(l.db.Read(Background(ctx, "")), &r, Ref{}, RestoreRequest{})
 	if err == nil && t.Data != nil {
 		err = t.Data.Verify(ctx, r)
 	}

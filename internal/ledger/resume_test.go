@@ -30,7 +30,7 @@ func newTwoStores(t *testing.T) twoStores {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	require.NoError(t, db.Migrate(t.Context(), ledger.Schema))
-	s := twoStores{ledger.New(db, ledger.Config{Log: slog.New(slog.DiscardHandler)}), t, db, dir}
+	s := twoStores{ledger.New(db, ledger.Config{Embedded: true, Log: slog.New(slog.DiscardHandler)}), t, db, dir}
 	for _, name := range []string{"warehouse", "keyspace"} {
 		s.Register(ledger.Type{Name: name, Rows: &ledger.Rows{Root: ledger.Table{Name: name, Key: "id"}}, Store: &ledger.Store{
 			Name:      name,

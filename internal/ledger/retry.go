@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
@@ -36,6 +37,9 @@ func (l *Ledger) DeadLetters(ctx context.Context) ([]queue.Delivery, error) {
 
 // Retry redelivers a deletion's dead letters.
 func (l *Ledger) Retry(ctx context.Context, ref Ref) (Record, error) {
+	if err := l.allowID(ctx, access.Manage, ref.ID); err != nil {
+		return Record{}, err
+	}
 	dead, err := l.queue.DeadLetters(l.db.Read(ctx), string(ref.ID))
 	if err != nil {
 		return Record{}, err

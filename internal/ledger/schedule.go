@@ -22,7 +22,7 @@ type Chore struct {
 // AddChore adds a sort of chore. Call it before any other method.
 func (l *Ledger) AddChore(c Chore) {
 	listener := queue.Listener{Name: c.Name, Handle: func(ctx context.Context, lease *queue.Lease) error {
-		if again := c.Do(WithCaller(ctx, Caller{Actor: System, RequestID: lease.ID}), lease.Subject, lease.Attempt); again > 0 {
+		if again := c.Do(Background(ctx, lease.ID), lease.Subject, lease.Attempt); again > 0 {
 			return queue.Postpone(again)
 		}
 		return ctx.Err()

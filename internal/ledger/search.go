@@ -71,7 +71,10 @@ func (w *where) exclude(typed string) {
 
 // CountUpTo is [Ledger.Count] that stops at most, for a list that may have millions.
 func (l *Ledger) CountUpTo(ctx context.Context, f Filter, most int64) (int64, error) {
-	w := l.where(f)
+	w, err := l.where(ctx, f)
+	if err != nil {
+		return 0, err
+	}
 	return sqldb.Value[int64](l.db.Read(ctx), fmt.Sprintf("SELECT COUNT(*) FROM (SELECT deletion_id FROM entity_deletion%s LIMIT %d) picked", w.String(), most), w.args...)
 }
 

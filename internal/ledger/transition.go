@@ -101,6 +101,7 @@ func (l *Ledger) update(ctx context.Context, id ID, change func(*sqldb.Tx, *Reco
 		}
 		return l.showHold(tx, &r)
 	})
+	l.censorRecord(ctx, &r)
 	return r, err
 }
 

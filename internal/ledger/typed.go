@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -58,8 +59,15 @@ func readSelector(typed policy.Selector) (policy.Selector, error) {
 	return s, err
 }
 
-// where returns the conditions of a filter. One that is typed picks every reading of its names.
-func (l *Ledger) where(f Filter) where {
+// where picks, of the deletions that the caller may read, those that a filter does.
+func (l *Ledger) where(ctx context.Context, f Filter) (where, error) {
+	w := l.conditions(f)
+	err := l.readable(ctx, &w, "")
+	return w, err
+}
+
+// conditions returns those of a filter. One that is typed picks every reading of its names.
+func (l *Ledger) conditions(f Filter) where {
 	if !f.Typed {
 		return f.where()
 	}

@@ -29,7 +29,11 @@ func (l *Ledger) Holdings(ctx context.Context, f Filter) ([]Holding, error) {
 		like           Record
 		measured, held int64
 	}
-	r, w := l.db.Read(ctx), l.where(f)
+	w, err := l.where(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	r := l.db.Read(ctx)
 	w.add(active)
 	groups, err := sqldb.All(r, func(g *group) []any {
 		return []any{
@@ -50,7 +54,9 @@ func (l *Ledger) Holdings(ctx context.Context, f Filter) ([]Holding, error) {
 	if err := l.showHolds(r, records); err != nil {
 		return nil, err
 	}
-	w = l.where(f)
+	if w, err = l.where(ctx, f); err != nil {
+		return nil, err
+	}
 	w.add("kept_files > 0 AND followed_by IS NULL")
 	all, err := sqldb.All(r, func(h *Holding) []any {
 		h.Kept = true

@@ -90,6 +90,6 @@ func (d Database) Check(ctx context.Context) (ledger.Report, error) {
 		}
 	}
 	l := ledger.New(db, ledger.Config{})
-	catalog.New(db, l, nil, slog.Default()) // a check reads no files
+	catalog.New(db, l, new(storage.Warehouse), slog.Default()) // a check reads no files
 	return l.Check(ctx)
 }

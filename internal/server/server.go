@@ -62,6 +62,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 		s.openAccess,
 		s.openLedger,
 		s.openHistory,
+		s.openGrants,
 		s.openMetrics,
 		s.openConsole,
 		s.openMail,
@@ -121,7 +122,7 @@ func (s *Server) Run(ctx context.Context) error {
 	defer workers.Wait()
 	defer stop()
 	for _, work := range s.workers {
-		workers.Go(func() { work(background) })
+		workers.Go(func() { work(ledger.Background(background, "")) })
 	}
 	server := &http.Server{
 		Handler:           web.Handler(s.web, s.Routes),

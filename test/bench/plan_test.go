@@ -93,7 +93,7 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 			addHistory(t, url, 20)
 			db = db.Wrap(func(w sqldb.Wire) sqldb.Wire { wire.Wire = w; return wire })
 			files, manifests := smallSnapshot(t)
-			l := ledger.New(db, ledger.Config{Log: log})
+			l := ledger.New(db, ledger.Config{Embedded: true, Log: log})
 			c := catalog.New(db, l, files.Warehouse, log)
 			front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(l, c))))
 			defer front.Close()

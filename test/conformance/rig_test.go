@@ -176,7 +176,7 @@ func (r rig) replica() *rig {
 
 	r.db = db.Wrap(func(w sqldb.Wire) sqldb.Wire { r.wire = &faultyWire{Wire: w}; return r.wire })
 	log := slog.New(slog.DiscardHandler)
-	r.ledger = ledger.New(r.db, ledger.Config{Log: log, MarkProof: time.Hour, Now: func() time.Time { return db.Now().Add(time.Duration(r.ahead.Load())) }})
+	r.ledger = ledger.New(r.db, ledger.Config{Embedded: true, Log: log, MarkProof: time.Hour, Now: func() time.Time { return db.Now().Add(time.Duration(r.ahead.Load())) }})
 	c := catalog.New(r.db, r.ledger, files, log)
 	// Once for the whole test, so that the only transaction of a restore, and the one that a test breaks or stalls, is its own.
 	require.NoError(t, r.ledger.AdvanceMark(t.Context(), catalog.NamespaceType))

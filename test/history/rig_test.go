@@ -75,7 +75,7 @@ func newRig(t testing.TB, engine string, wrap func(sqldb.Wire) sqldb.Wire) *rig 
 	}
 	terms := policy.Default
 	terms.Names = policy.Yield
-	r.ledger = ledger.New(r.db, ledger.Config{Log: log, Defaults: terms, Now: func() time.Time { return db.Now().Add(time.Duration(r.ahead.Load())) }})
+	r.ledger = ledger.New(r.db, ledger.Config{Embedded: true, Log: log, Defaults: terms, Now: func() time.Time { return db.Now().Add(time.Duration(r.ahead.Load())) }})
 	r.catalog = catalog.New(r.db, r.ledger, files, log)
 	require.NoError(t, r.catalog.History().Begin(t.Context()))
 	front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(r.catalog), api.Routes(r.ledger, r.catalog))))

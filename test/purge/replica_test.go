@@ -65,7 +65,7 @@ func (r *replica) another() *replica {
 	terms, log := policy.Default, slog.New(slog.DiscardHandler)
 	terms.Retention = 0
 	o.ledger = ledger.New(r.db, ledger.Config{
-		Defaults: terms, Retries: queue.Retries{Attempts: 1, Delay: time.Second}, Log: log,
+		Embedded: true, Defaults: terms, Retries: queue.Retries{Attempts: 1, Delay: time.Second}, Log: log,
 		Now: func() time.Time { return r.db.Now().Add(time.Duration(r.ahead.Load())) },
 	})
 	c := catalog.New(r.db, o.ledger, r.files.Intercepted(func(op string, l location, do func() error) error {

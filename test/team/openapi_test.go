@@ -19,6 +19,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/server/web"
+	"github.com/reprieve-project/reprieve/internal/storage"
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
@@ -94,13 +95,13 @@ func (c *contract) call(status int, line, body string) string {
 func TestOpenAPIDescribesTheServer(t *testing.T) {
 	t.Parallel()
 	c := newContract(t, servertest.StartWithTokens(t, servertest.Options{Args: deadLetters(t)}), false)
-	documented, actual := map[string]web.Role{}, map[string]web.Role{}
+	documented, actual := map[string]need{}, map[string]need{}
 	for pattern, route := range c.routes {
-		documented[pattern] = web.Role(route.Operation.Extensions["x-role"].(string))
+		documented[pattern] = need{web.Role(route.Operation.Extensions["x-role"].(string)), route.Operation.Extensions["x-grants"] == true}
 	}
-	for pattern, role := range served(t) {
+	for pattern, needed := range served(t, storage.Own) {
 		if strings.Contains(pattern, " /api/") {
-			actual[pattern] = role
+			actual[pattern] = needed
 		}
 	}
 	assert.Equal(t, actual, documented)
@@ -179,6 +180,13 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 	c.call(201, "POST /tokens", `{"name": "etl", "role": "writer", "expires_in": "90d"}`)
 	c.call(200, "DELETE /tokens/etl", "")
 	c.call(200, "GET /tokens", "")
+	c.call(201, "POST /tokens", `{"name": "team", "role": "none"}`)
+	c.call(200, "POST /grants", `{"who": "team", "role": "reader", "namespace": "sales", "name": "o*"}`)
+	assert.Contains(t, c.call(200, "POST /grants", `{"who": "team", "role": "writer", "namespace": "sales", "name": "o*"}`), "replaced_role")
+	assert.Contains(t, c.call(200, "GET /grants?who=team&namespace=sales", ""), "token:team")
+	c.call(200, "POST /grants/revoke", `{"who": "team", "namespace": "sales", "name": "o*"}`)
+	c.call(200, "GET /changes?operation=grant&operation=revoke", "")
+	c.call(200, "PUT /policy/rules", `{"namespace": "sales", "protect": "on"}`)
 }
 
 func TestOpenAPIDescribesMail(t *testing.T) {
@@ -223,7 +231,7 @@ func TestUnknownParametersAreRefused(t *testing.T) {
 	s := servertest.Start(t, servertest.Options{Args: []string{"--cassandra", k.Host, "--keyspace", k.Name}})
 	s.CreateNamespace("sales")
 	id := s.Drop("/v1/namespaces/sales")
-	for pattern := range served(t) {
+	for pattern := range served(t, storage.Own) {
 		if strings.Contains(pattern, " /api/") && !strings.HasSuffix(pattern, ".yaml") {
 			method, path := request(strings.ReplaceAll(pattern, "{id}", id))
 			r, err := s.Send(method, path+"?dry_run=true", "")

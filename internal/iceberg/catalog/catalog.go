@@ -106,6 +106,7 @@ func (c *Catalog) ClientConfig() map[string]string { return c.files.ClientConfig
 // Run does the background work until ctx ends: it keeps the file index and the safety
 // copies up to date, expires snapshots by rule, and removes old idempotency keys and staged creates.
 func (c *Catalog) Run(ctx context.Context) {
+	ctx = ledger.Background(ctx, "")
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { c.index.Run(ctx) })

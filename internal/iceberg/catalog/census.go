@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -39,6 +40,9 @@ func (c *Catalog) EachLive(ctx context.Context, visit func(entityType string, p 
 // RetentionFloor returns the type of the live table or view that has a name, and
 // the retention that it has kept from before a writer renamed it.
 func (c *Catalog) RetentionFloor(ctx context.Context, p ledger.Path) (entityType string, floor time.Duration, err error) {
+	if err := c.allow(ctx, access.Read, p); err != nil {
+		return "", 0, err
+	}
 	t, err := findTable(c.db.Read(ctx), anyKind, p)
 	return string(t.kind), t.floor, err
 }

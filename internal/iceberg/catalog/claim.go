@@ -121,6 +121,9 @@ func (c *Catalog) beginClaim(ctx context.Context, folders []folder) (p pendingCl
 func (c *Catalog) takeFolder(ctx context.Context, p *pendingClaims, f *folder) error {
 	r := c.db.Read(ctx)
 	rivals, err := c.rivalClaims(r, p.id, f.Location)
+	if err == nil {
+		err = c.refuseTrespass(r, *f, rivals)
+	}
 	if err != nil {
 		return err
 	}

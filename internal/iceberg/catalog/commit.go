@@ -15,6 +15,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -47,6 +48,9 @@ type prepared struct {
 // Commit changes a table or a view. If another commit comes first, it is applied
 // again for as long as its requirements hold.
 func (c *Catalog) Commit(ctx context.Context, kind metadata.Kind, commit Commit) (Table, error) {
+	if err := c.allow(ctx, access.Write, commit.Path); err != nil {
+		return Table{}, err
+	}
 	return c.onceTable(ctx, kind, commit.Path, func() (Table, error) { return c.commit(ctx, kind, []Commit{commit}) })
 }
 
@@ -57,6 +61,9 @@ func (c *Catalog) CommitAll(ctx context.Context, commits []Commit) error {
 	}
 	seen := map[string]bool{}
 	for _, commit := range commits {
+		if err := c.allow(ctx, access.Write, commit.Path); err != nil {
+			return err
+		}
 		if seen[tableKey(commit.Path)] {
 			return problem.Invalid.Errorf("the transaction changes %s twice", commit.Path.Dotted())
 		}
@@ -183,7 +190,9 @@ func (c *Catalog) prepare(ctx context.Context, kind metadata.Kind, commit Commit
 		p.denyGC = p.base.DenyGC
 	}
 	p.doc, err = change.Apply(kind, p.base.Document, p.base.MetadataFile, func(id uuid.UUID) string { return c.allocate(p.namespace, p.path.Name, id) })
-	p.written = p.doc != p.base.Document
+	if p.written = p.doc != p.base.Document; err == nil && p.written && p.base.Document != nil {
+		err = c.refuseReplacement(c.db.Read(ctx), &p.row, p.base.Document, p.doc)
+	}
 	return p, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -96,6 +97,9 @@ func (c *Catalog) draft(ctx context.Context, kind metadata.Kind, p ledger.Path, 
 
 // create calls before, if it is set, at the start of its transaction.
 func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path, location string, build builder, before func(*sqldb.Tx, *newTable)) (Table, error) {
+	if err := c.allow(ctx, access.Write, p); err != nil {
+		return Table{}, err
+	}
 	return c.onceTable(ctx, kind, p, func() (Table, error) {
 		nc, err := c.draft(ctx, kind, p, location, build)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -52,6 +53,9 @@ func (tableData) Describe(r ledger.Record) []ledger.Fact {
 // no file, unless some still lack their safety copies: told of the drop, Spark may delete them.
 // It reads the metadata file only of a table whose size is not in its row.
 func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, purgeRequested bool) (ledger.ID, error) {
+	if err := c.allow(ctx, access.Write, p); err != nil {
+		return "", err
+	}
 	var behind string  // the table, if its copies are
 	var unmeasured row // the table, if only its metadata file tells its size
 	try := func(anyway bool) (ledger.ID, error) {
@@ -126,6 +130,9 @@ func (c *Catalog) dropRow(tx *sqldb.Tx, t *row, how drop) (r ledger.Record, err 
 	if s.Policy, err = c.ledger.PolicyAt(tx, t.policyRevision); err != nil {
 		return r, err
 	}
+	if err := c.refuseProtected(s.Policy, string(t.kind), t.path, Dropped); err != nil {
+		return r, err
+	}
 	if s.Details, err = json.Marshal(t.details); err != nil {
 		return r, err
 	}
@@ -142,6 +149,9 @@ func (c *Catalog) dropRow(tx *sqldb.Tx, t *row, how drop) (r ledger.Record, err 
 
 // DropNamespace deletes a namespace that holds nothing live, restorably, and returns the deletion's id.
 func (c *Catalog) DropNamespace(ctx context.Context, levels []string) (ledger.ID, error) {
+	if err := c.allowIn(ctx, access.Write, levels); err != nil {
+		return "", err
+	}
 	return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
 		n, err := findNamespace(tx, levels)
 		if err != nil {
@@ -152,6 +162,13 @@ func (c *Catalog) DropNamespace(ctx context.Context, levels []string) (ledger.ID
 }
 
 func (c *Catalog) dropNamespace(tx *sqldb.Tx, n namespace, s ledger.Subject) (ledger.Record, error) {
+	var err error
+	if s.Policy, err = c.ledger.Policy(tx); err != nil {
+		return ledger.Record{}, err
+	}
+	if err := c.refuseProtected(s.Policy, NamespaceType, pathOf(n.levels), Dropped); err != nil {
+		return ledger.Record{}, err
+	}
 	n.lock(tx, sqldb.Exclusive)
 	if err := checkEmpty(tx, n); err != nil {
 		return ledger.Record{}, err

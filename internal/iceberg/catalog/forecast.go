@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/timeparse"
@@ -42,7 +44,7 @@ func (o Occupant) String() string {
 // changes nothing. If the entity's namespace is to be restored first, parent is the path that it will have.
 func (c *Catalog) Foresee(ctx context.Context, r ledger.Record, req ledger.RestoreRequest, parent []string) (f Forecast, err error) {
 	reader := c.db.Read(ctx)
-	if err := c.ledger.MayRestore(ctx, r); err != nil {
+	if err := cmp.Or(c.ledger.MayRestore(ctx, r), c.ledger.Allow(ctx, access.Write, r.EntityType, req.Target(r))); err != nil {
 		return f, err
 	}
 	if parent == nil {
@@ -58,6 +60,9 @@ func (c *Catalog) Foresee(ctx context.Context, r ledger.Record, req ledger.Resto
 		return f, refusal
 	}
 	f.Occupant = &Occupant{EntityType: holder.EntityType, EntityID: holder.EntityID, Path: f.To}
+	if refusal == nil {
+		refusal = c.RefuseProtected(ctx, holder.EntityType, f.To, Dropped)
+	}
 	if holder.EntityType != NamespaceType {
 		t, err := tableByID(reader, holder.EntityID)
 		if err != nil {

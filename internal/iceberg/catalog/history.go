@@ -8,6 +8,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -133,7 +134,11 @@ func (c *Catalog) Document(ctx context.Context, s State, file string) (*metadata
 // Changes is [history.Log.List], and also finds a live table whose naming the history does not have.
 func (c *Catalog) Changes(ctx context.Context, f history.Filter) ([]history.Change, string, error) {
 	if f.Name != "" && len(f.Namespace) > 0 {
-		id, err := c.Holder(ctx, false, ledger.Path{Namespace: f.Namespace, Name: f.Name})
+		p := ledger.Path{Namespace: f.Namespace, Name: f.Name}
+		if err := c.allow(ctx, access.Read, p); err != nil {
+			return nil, "", err
+		}
+		id, err := c.Holder(ctx, false, p)
 		if err != nil {
 			return nil, "", err
 		}

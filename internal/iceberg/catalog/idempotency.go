@@ -43,7 +43,7 @@ type outcome[T any] struct {
 // refusals are the errors that are final, the narrowest first. A refused DELETE
 // must stay refused, or its late retry could hit a table created since.
 var refusals = []*problem.Kind{
-	ErrNoNamespace, ErrNoTable, ErrNoView, ErrNoFile, ErrExists, ErrNotEmpty, metadata.ErrRequirement, problem.Conflict, problem.Invalid,
+	ErrNoNamespace, ErrNoTable, ErrNoView, ErrNoFile, ErrExists, ErrNotEmpty, ErrProtected, metadata.ErrRequirement, problem.Conflict, problem.Invalid,
 }
 
 var errRepeated = errors.New("the idempotency key has an outcome")

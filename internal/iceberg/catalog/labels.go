@@ -9,6 +9,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -50,6 +51,9 @@ type Entry struct {
 
 // Entry returns the entry of the table or view that has a name.
 func (c *Catalog) Entry(ctx context.Context, p ledger.Path) (Entry, error) {
+	if err := c.allow(ctx, access.Read, p); err != nil {
+		return Entry{}, err
+	}
 	r := c.db.Read(ctx)
 	t, err := findTable(r, anyKind, p)
 	if err != nil {
@@ -109,6 +113,9 @@ type Labels struct {
 // Label changes the owner and tags of a table or a view. A caller who is not an
 // admin cannot take a table from its owner.
 func (c *Catalog) Label(ctx context.Context, p ledger.Path, change Labels) error {
+	if err := c.allow(ctx, access.Write, p); err != nil {
+		return err
+	}
 	add, err := cleanLabels(change.AddTags)
 	if err != nil {
 		return err
@@ -137,7 +144,7 @@ func (c *Catalog) relabel(tx *sqldb.Tx, t row, change Labels) error {
 		return err
 	}
 	if change.Owner != nil {
-		if err := setOwner(tx, &t, strings.TrimSpace(*change.Owner)); err != nil {
+		if err := c.setOwner(tx, &t, strings.TrimSpace(*change.Owner)); err != nil {
 			return err
 		}
 	}
@@ -183,12 +190,12 @@ func cleanLabels(labels []string) ([]string, error) {
 	return clean, nil
 }
 
-func setOwner(tx *sqldb.Tx, t *row, owner string) error {
+func (c *Catalog) setOwner(tx *sqldb.Tx, t *row, owner string) error {
 	old, err := ownerOf(tx, t.id)
 	if err != nil {
 		return err
 	}
-	if by := ledger.CallerOf(tx.Context()); by.Restricted && old != "" && old != by.Actor {
+	if old != "" && old != ledger.CallerOf(tx.Context()).Actor && c.allow(tx.Context(), access.Manage, t.path) != nil {
 		return problem.Forbidden.Errorf("only %s, who owns %s, or an admin may change its owner", old, t.path.Dotted())
 	}
 	tx.Exec("DELETE FROM table_owner WHERE table_id = ?", t.id)

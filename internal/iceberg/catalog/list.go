@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -20,6 +21,9 @@ type Page struct {
 // ListNamespaces returns the namespaces directly in parent, which is empty for
 // the top level, and the token of the next page.
 func (c *Catalog) ListNamespaces(ctx context.Context, parent []string, p Page) (all [][]string, next string, err error) {
+	if err := c.allowIn(ctx, access.Browse, parent); err != nil {
+		return nil, "", err
+	}
 	r := c.db.Read(ctx)
 	var n namespace
 	if len(parent) > 0 {
@@ -27,19 +31,26 @@ func (c *Catalog) ListNamespaces(ctx context.Context, parent []string, p Page) (
 			return nil, "", err
 		}
 	}
+	granted := c.ledger.Caller(ctx).FilterNamespaces(parent, "levels")
 	return list(r, p, func(levels *[]string) any { return sqldb.AsJSON(levels) },
-		"SELECT namespace_id, levels FROM namespace_meta WHERE parent_id = ? AND deletion_id IS NULL AND namespace_id > ? ORDER BY namespace_id", n.id)
+		"SELECT namespace_id, levels FROM namespace_meta WHERE "+granted.SQL+" AND parent_id = ? AND deletion_id IS NULL AND namespace_id > ? ORDER BY namespace_id",
+		append(granted.Args, n.id)...)
 }
 
 // List returns the names of the tables or views in a namespace, and the token of the next page.
 func (c *Catalog) List(ctx context.Context, kind metadata.Kind, levels []string, p Page) (names []string, next string, err error) {
+	if err := c.allowIn(ctx, access.Browse, levels); err != nil {
+		return nil, "", err
+	}
 	r := c.db.Read(ctx)
 	n, err := findNamespace(r, levels)
 	if err != nil {
 		return nil, "", err
 	}
+	granted := c.ledger.Caller(ctx).FilterNames(c.db.Dialect(), levels, "name")
 	return list(r, p, func(name *string) any { return name },
-		"SELECT table_id, name FROM table_meta WHERE namespace_id = ? AND kind = ? AND deletion_id IS NULL AND table_id > ? ORDER BY table_id", n.id, kind)
+		"SELECT table_id, name FROM table_meta WHERE "+granted.SQL+" AND namespace_id = ? AND kind = ? AND deletion_id IS NULL AND table_id > ? ORDER BY table_id",
+		append(granted.Args, n.id, kind)...)
 }
 
 // list runs a query for ids and values, whose last parameter is the id to start after.

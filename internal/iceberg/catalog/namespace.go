@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -85,7 +86,7 @@ func checkProperties(properties map[string]string) error {
 
 // CreateNamespace creates a namespace, and any above it that are missing.
 func (c *Catalog) CreateNamespace(ctx context.Context, levels []string, properties map[string]string) error {
-	if err := cmp.Or(checkLevels(levels), checkProperties(properties)); err != nil {
+	if err := cmp.Or(checkLevels(levels), checkProperties(properties), c.allowNamespace(ctx, levels, properties)); err != nil {
 		return err
 	}
 	_, err := once(ctx, c, func() (struct{}, error) {
@@ -113,6 +114,9 @@ func (c *Catalog) insertNamespace(tx *sqldb.Tx, levels []string, properties map[
 			return parent, err
 		}
 	}
+	if err := c.allowName(tx, levels); err != nil {
+		return namespace{}, err
+	}
 	n := namespace{id: c.ledger.NewEntityID(), levels: levels, properties: map[string]string{}, version: 1}
 	maps.Copy(n.properties, properties)
 	parent.lock(tx, sqldb.Shared)
@@ -124,9 +128,15 @@ func (c *Catalog) insertNamespace(tx *sqldb.Tx, levels []string, properties map[
 	return n, c.recordNamespace(tx, n, history.Created(nil, ""))
 }
 
-// NamespaceProperties returns the properties of a namespace.
+// NamespaceProperties returns the properties of a namespace, or none to a caller who may read only part of it.
 func (c *Catalog) NamespaceProperties(ctx context.Context, levels []string) (map[string]string, error) {
+	if err := c.allowIn(ctx, access.Browse, levels); err != nil {
+		return nil, err
+	}
 	n, err := findNamespace(c.db.Read(ctx), levels)
+	if c.allowIn(ctx, access.Read, levels) != nil {
+		return nil, err
+	}
 	return n.properties, err
 }
 
@@ -139,6 +149,9 @@ type PropertyChange struct {
 
 // UpdateNamespace sets and removes properties of a namespace.
 func (c *Catalog) UpdateNamespace(ctx context.Context, levels []string, set map[string]string, remove []string) (PropertyChange, error) {
+	if err := cmp.Or(c.allowIn(ctx, access.Write, levels), c.allowPlace(ctx, set["location"])); err != nil {
+		return PropertyChange{}, err
+	}
 	remove = slices.Compact(slices.Sorted(slices.Values(remove)))
 	for _, key := range remove {
 		if _, both := set[key]; both {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -28,6 +29,9 @@ func errChangedHere(t *row) error {
 // files, which the catalog that it came from has written. Unlike a registration
 // that overwrites, that is a commit: nothing is dropped.
 func (c *Catalog) Refresh(ctx context.Context, p ledger.Path, metadataFile string) error {
+	if err := c.allow(ctx, access.Write, p); err != nil {
+		return err
+	}
 	if metadataFile == "" {
 		return problem.Invalid.Errorf("metadata_location must name the new metadata file")
 	}
@@ -49,6 +53,11 @@ func (c *Catalog) Refresh(ctx context.Context, p ledger.Path, metadataFile strin
 	defer c.cancelClaim(ctx, next.claims) // on success, those of the folders that it has already
 	if !strings.EqualFold(next.doc.UUID(), t.UUID) {
 		return problem.Conflict.Errorf("the metadata file %s is another %s's: its UUID is %s, not %s", metadataFile, t.kind, next.doc.UUID(), t.UUID)
+	}
+	if base, unreadable := c.document(ctx, &t); unreadable == nil { // the source may have trimmed it
+		if err := c.refuseReplacement(r, &t, base, next.doc); err != nil {
+			return err
+		}
 	}
 	had, err := c.foldersOf(r, t.id)
 	if err != nil {

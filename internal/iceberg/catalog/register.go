@@ -12,6 +12,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
@@ -24,6 +25,9 @@ import (
 // restorably, and its files are kept. Another version of the same table inherits
 // its owner and tags and, if it is one of that table's own, its files too.
 func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Path, metadataFile string, overwrite bool) (Table, error) {
+	if err := c.allow(ctx, access.Write, p); err != nil {
+		return Table{}, err
+	}
 	return c.onceTable(ctx, kind, p, func() (Table, error) {
 		nc, err := c.checkNewName(ctx, kind, p)
 		if taken := new(ledger.NameTakenError); overwrite && errors.As(err, &taken) && taken.Holder.DeletionID == "" {
@@ -50,7 +54,7 @@ func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Pat
 			case overwrite:
 				return c.overwrite(tx, n, *nc)
 			}
-			return c.insertInto(tx, n, nc)
+			return c.insertRegistered(tx, n, nc)
 		})
 		if err != nil {
 			c.cancelClaim(ctx, nc.claims)
@@ -63,6 +67,9 @@ func (c *Catalog) Register(ctx context.Context, kind metadata.Kind, p ledger.Pat
 // claimRegistered reads the document of a table to register, and claims its locations.
 func (c *Catalog) claimRegistered(ctx context.Context, nc *newTable) error {
 	file, err := c.resolve(nc.MetadataFile)
+	if err == nil {
+		err = c.allowAt(ctx, folder{Folder: tablefiles.Folder{Location: file}})
+	}
 	if err != nil {
 		return err
 	}
@@ -118,8 +125,11 @@ func (c *Catalog) stillWhole(ctx context.Context, claims pendingClaims, file sto
 func (c *Catalog) overwrite(tx *sqldb.Tx, n namespace, nc newTable) error {
 	old, err := findTable(tx, nc.kind, nc.path)
 	if errors.Is(err, problem.NotFound) {
-		return c.insertInto(tx, n, &nc)
+		return c.insertRegistered(tx, n, &nc)
 	} else if err != nil {
+		return err
+	}
+	if err := c.refuseProtectedRow(tx, &old, Replaced); err != nil {
 		return err
 	}
 	had, err := c.foldersOf(tx, old.id)
@@ -133,23 +143,28 @@ func (c *Catalog) overwrite(tx *sqldb.Tx, n namespace, nc newTable) error {
 	if _, err := c.dropRow(tx, &old, drop{keepFiles: true, displacedBy: "overwritten by a registration"}); err != nil {
 		return err
 	}
-	if err := c.insertInto(tx, n, &nc); err != nil || old.UUID != nc.doc.UUID() {
+	if old.UUID != nc.doc.UUID() {
+		return c.insertRegistered(tx, n, &nc)
+	}
+	if err := c.insertInto(tx, n, &nc); err != nil {
 		return err
 	}
-	labels, err := contents(tx, " WHERE table_id = ?", old.id)
-	if labels.Owner != "" {
-		tx.Exec("DELETE FROM table_owner WHERE table_id = ?", nc.id)
-		insertOwner(tx, nc.id, string(labels.Owner))
+	return inheritLabels(tx, nc.id, old.id)
+}
+
+func (c *Catalog) insertRegistered(tx *sqldb.Tx, n namespace, nc *newTable) error {
+	if err := c.insertInto(tx, n, nc); err != nil {
+		return err
 	}
-	for _, tag := range labels.Tags {
-		tx.Exec("INSERT INTO table_tag (table_id, tag) VALUES (?, ?)", nc.id, tag)
-	}
-	return err
+	return c.keepLabels(tx, nc)
 }
 
 // Unregister takes a table out of the catalog, and returns it as it then was.
 // That is a deletion like any other, except that no purge removes its files.
 func (c *Catalog) Unregister(ctx context.Context, p ledger.Path) (Table, ledger.ID, error) {
+	if err := c.allow(ctx, access.Write, p); err != nil {
+		return Table{}, "", err
+	}
 	type result struct {
 		Table
 		DeletionID ledger.ID `json:"deletion_id"`
@@ -181,6 +196,9 @@ func (c *Catalog) Unregister(ctx context.Context, p ledger.Path) (Table, ledger.
 // Adopt says that the files which a table names in its locations belong to this
 // catalog, however old they are, so that a purge may remove them.
 func (c *Catalog) Adopt(ctx context.Context, p ledger.Path) error {
+	if err := c.ledger.Caller(ctx).Allow(access.Manage, access.Catalog); err != nil {
+		return err
+	}
 	err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
 		t, err := findTable(tx, anyKind, p)
 		if err == nil {

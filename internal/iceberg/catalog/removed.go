@@ -37,7 +37,7 @@ func (c *Catalog) RemovedFiles(ctx context.Context, id ledger.ID, token string) 
 	if !ok && token != "" {
 		return nil, "", problem.Invalid.Errorf("%.100q is not a page token", token)
 	}
-	if d, err := ledger.Read(r, id); err != nil {
+	if d, err := c.ledger.Get(ctx, id); err != nil {
 		return nil, "", err
 	} else if d.State != ledger.Purged {
 		return nil, "", problem.Conflict.Errorf("deletion %s is %s, and has a receipt only once it is PURGED", id, d.State)

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -8,12 +9,13 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
 // Rename gives a table or a view another name, in any namespace. Its files stay where they are.
 func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledger.Path) error {
-	if err := checkPath(to); err != nil {
+	if err := cmp.Or(checkPath(to), c.allow(ctx, access.Write, from, to)); err != nil {
 		return err
 	}
 	_, err := once(ctx, c, func() (struct{}, error) {
@@ -42,6 +44,9 @@ func (c *Catalog) Rename(ctx context.Context, kind metadata.Kind, from, to ledge
 // move puts t's row at another path, and frees its name. The caller claims the new one.
 func (c *Catalog) move(tx *sqldb.Tx, t *row, to ledger.Path) error {
 	from := t.path
+	if err := c.refuseProtectedRow(tx, t, Renamed); err != nil {
+		return err
+	}
 	n, err := findNamespace(tx, to.Namespace)
 	if err != nil {
 		return err
@@ -55,6 +60,9 @@ func (c *Catalog) move(tx *sqldb.Tx, t *row, to ledger.Path) error {
 	}
 	n.lock(tx, sqldb.Shared)
 	t.update(tx, sqldb.ErrStale, "namespace_id = ?, name = ?, name_key = ?, retention_floor = ?, version = version + 1", n.id, to.Name, tableKey(to), floor)
+	if err := c.keepRuled(tx, t, floor); err != nil {
+		return err
+	}
 	c.ledger.FreeName(tx, string(t.kind), t.id, from)
 	c.index.Touch(tx, t.id) // Another rule may apply there.
 	t.namespaceID, t.path, t.floor, t.version = n.id, to, floor, t.version+1
@@ -64,7 +72,7 @@ func (c *Catalog) move(tx *sqldb.Tx, t *row, to ledger.Path) error {
 // floorAfterMove returns the least retention of a table that takes another name. Policy goes
 // by names, and a writer must not shorten a retention by changing one, unless a rule lets them.
 func (c *Catalog) floorAfterMove(tx *sqldb.Tx, t *row, to ledger.Path) (time.Duration, error) {
-	if !ledger.CallerOf(tx.Context()).Restricted {
+	if c.ledger.CatalogAdmin(tx.Context()) {
 		return 0, nil
 	}
 	p, err := c.ledger.PolicyAt(tx, t.policyRevision)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
@@ -156,7 +157,7 @@ func (r RepairReport) Whole() bool {
 
 // Repair brings back what clients have deleted from live tables, in any of their snapshots.
 func (c *Catalog) Repair(ctx context.Context, target Target, dryRun bool) (RepairReport, error) {
-	tables, err := c.tablesOf(ctx, target)
+	tables, err := c.tablesOf(ctx, access.Write, target)
 	if err != nil {
 		return RepairReport{}, err
 	}

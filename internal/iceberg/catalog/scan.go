@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -45,7 +46,11 @@ type Target struct {
 	Name      string   `json:"name,omitempty"`
 }
 
-func (c *Catalog) tablesOf(ctx context.Context, target Target) (all []row, err error) {
+// tablesOf returns the tables and views of a target, if the caller may do an action on all of it.
+func (c *Catalog) tablesOf(ctx context.Context, action access.Action, target Target) (all []row, err error) {
+	if err := c.allow(ctx, action, ledger.Path(target)); err != nil {
+		return nil, err
+	}
 	r := c.db.Read(ctx)
 	if target.Name != "" {
 		t, err := findTable(r, anyKind, ledger.Path{Namespace: target.Namespace, Name: target.Name})

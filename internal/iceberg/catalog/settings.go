@@ -33,6 +33,9 @@ const (
 
 	// ExpireSnapshots is [Off], or the age at which the server expires a table's snapshots, to vacuum their files in time.
 	ExpireSnapshots = "expire_snapshots"
+
+	// Protect says whether a drop, a rename and a replace are refused, whoever asks.
+	Protect = "protect"
 )
 
 // Settings defines those terms.
@@ -42,6 +45,7 @@ var Settings = []policy.Setting{
 	{Name: RenamedRetention, Default: Keep, Parse: policy.Either(Keep, Waive)},
 	{Name: SafetyCopies, Default: On, Parse: policy.Either(On, Off)},
 	{Name: ExpireSnapshots, Default: Off, Parse: parseExpiry},
+	{Name: Protect, Default: Off, Parse: policy.Either(On, Off)},
 }
 
 func parseExpiry(typed string) (string, error) {

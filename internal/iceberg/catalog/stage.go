@@ -8,6 +8,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -19,15 +20,21 @@ const stagedLifetime = 7 * 24 * time.Hour
 // stage answers a staged create. The table takes its locations now, since its client
 // writes there before the commit. But until then it is no table, and keeps no purge out.
 func (c *Catalog) stage(ctx context.Context, p ledger.Path, req metadata.CreateTable) (Table, error) {
+	if err := c.allow(ctx, access.Write, p); err != nil {
+		return Table{}, err
+	}
 	nc, err := c.draft(ctx, metadata.Table, p, req.Location, req.Build)
 	if err != nil {
 		return Table{}, err
 	}
 	for i, f := range nc.claims.folders {
-		if !f.Allocated {
-			if err := c.takeFolder(ctx, &pendingClaims{}, &nc.claims.folders[i]); err != nil {
-				return Table{}, err
-			}
+		if f.Allocated {
+			err = c.allowAt(ctx, f)
+		} else {
+			err = c.takeFolder(ctx, &pendingClaims{}, &nc.claims.folders[i])
+		}
+		if err != nil {
+			return Table{}, err
 		}
 	}
 	err = c.db.Update(ctx, func(tx *sqldb.Tx) error {

@@ -126,12 +126,18 @@ func (c *Catalog) terms(r sqldb.Reader, t *row) (policy.Terms, error) {
 
 // Exists returns nil if a live table or view has the name.
 func (c *Catalog) Exists(ctx context.Context, kind metadata.Kind, p ledger.Path) error {
+	if err := c.allowLoad(ctx, kind, p); err != nil {
+		return err
+	}
 	_, err := c.lookUp(ctx, kind, p)
 	return err
 }
 
 // Load returns a table or a view. It asks the database every time, so it is right on every replica.
 func (c *Catalog) Load(ctx context.Context, kind metadata.Kind, p ledger.Path) (Table, error) {
+	if err := c.allowLoad(ctx, kind, p); err != nil {
+		return Table{}, err
+	}
 	_, table, err := c.load(ctx, kind, p)
 	return table, err
 }

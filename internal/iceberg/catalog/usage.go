@@ -86,7 +86,7 @@ func (c *Catalog) Usage(ctx context.Context, namespace string) (u Usage, err err
 	within, _ := ledger.ParseLevels(namespace) // what is no name encloses nothing
 	for _, e := range expiries {
 		inside := namespace == "" || within != nil && strings.HasPrefix(strings.Join(e.Namespace, ".")+".", strings.Join(within, ".")+".")
-		if inside && ledger.CallerOf(ctx).May(access.Read, access.Table(e.Namespace, e.Name)) {
+		if inside && c.ledger.Caller(ctx).May(access.Read, access.Table(e.Namespace, e.Name)) {
 			add(ledger.Holding{Namespace: e.Namespace, Held: e.Held, FreedAt: e.FreedAt}, Amounts{SafetyCopyBytes: e.Bytes})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -40,7 +41,7 @@ type Vacuumed struct {
 
 // Vacuum starts a vacuum of each table, in the background. In a namespace it skips those that it may not touch.
 func (c *Catalog) Vacuum(ctx context.Context, req VacuumRequest) ([]Vacuumed, error) {
-	tables, err := c.tablesOf(ctx, req.Target)
+	tables, err := c.tablesOf(ctx, access.Manage, req.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (c *Catalog) Vacuum(ctx context.Context, req VacuumRequest) ([]Vacuumed, er
 		switch {
 		case req.Name == "" && t.kind == metadata.View:
 			continue
-		case req.Name == "" && errors.Is(err, problem.Conflict) && !errors.Is(err, ledger.ErrPaused):
+		case req.Name == "" && (errors.Is(err, problem.Forbidden) || errors.Is(err, problem.Conflict) && !errors.Is(err, ledger.ErrPaused)):
 			v.Skipped = err.Error()
 		case err != nil:
 			return nil, err
@@ -83,6 +84,9 @@ func (c *Catalog) vacuum(ctx context.Context, t row, req VacuumRequest) (v Vacuu
 	}
 	version, reason := reach.Closable, ""
 	if req.Now {
+		if err := c.mayEndWindow(ctx, t); err != nil {
+			return v, err
+		}
 		version, reason = t.version, "an admin ended the window"
 	}
 	order, err := c.orderWithDeferred(ctx, t.id, req.Now)
@@ -95,6 +99,7 @@ func (c *Catalog) vacuum(ctx context.Context, t row, req VacuumRequest) (v Vacuu
 		}
 		plan, err := vacuumData{c}.Plan(ctx, ledger.Record{EntityID: t.id, EntityVersion: version, Details: order.details()})
 		plan = *plan.Complete()
+		c.ledger.Censor(ctx, &plan)
 		v.Plan = &plan
 		return v, err
 	}

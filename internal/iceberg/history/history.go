@@ -40,10 +40,12 @@ const (
 	Rewind     Operation = "rewind"
 	Owner      Operation = "owner"
 	Tags       Operation = "tags"
+	Grant      Operation = "grant"
+	Revoke     Operation = "revoke"
 )
 
 // Operations lists every operation.
-var Operations = []Operation{Create, Register, Commit, Replace, Properties, Rename, Drop, Restore, Rewind, Owner, Tags}
+var Operations = []Operation{Create, Register, Commit, Replace, Properties, Rename, Drop, Restore, Rewind, Owner, Tags, Grant, Revoke}
 
 // A Change is one row of the history.
 type Change struct {

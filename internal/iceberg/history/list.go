@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -105,8 +106,12 @@ func (l *Log) Named(ctx context.Context, p ledger.Path, since time.Time) ([]stri
 	return ids, err
 }
 
-// List returns a page of changes, newest first, and the token of the next page.
+// List returns a page of the changes that the caller may see, newest first, and the token of the next page.
 func (l *Log) List(ctx context.Context, f Filter) (changes []Change, next string, err error) {
+	by := l.ledger.Caller(ctx)
+	if err := by.Allow(access.Browse, access.Catalog); err != nil {
+		return nil, "", err
+	}
 	size := min(f.Size, ledger.MaxPageSize)
 	if size <= 0 {
 		size = ledger.DefaultPageSize
@@ -122,9 +127,10 @@ func (l *Log) List(ctx context.Context, f Filter) (changes []Change, next string
 	if err != nil {
 		return nil, "", err
 	}
-	changes = []Change{}
+	changes, visible := []Change{}, l.visible(by)
 	for _, s := range sources {
 		s = f.narrow(s)
+		s.where, s.args = s.where+" AND "+visible.SQL, slices.Concat(s.args, visible.Args)
 		some, err := sqldb.All(l.db.Read(ctx), (*Change).fields,
 			fmt.Sprintf("SELECT %s%s WHERE %s ORDER BY %s%s DESC LIMIT %d", changeColumns, s.from, s.where, s.order, s.id, size+1), s.args...)
 		if err != nil {
@@ -138,6 +144,7 @@ func (l *Log) List(ctx context.Context, f Filter) (changes []Change, next string
 	if len(changes) > size {
 		changes, next = changes[:size], changes[size-1].ID
 	}
+	l.censor(ctx, changes)
 	return changes, next, l.countRows(ctx, changes)
 }
 

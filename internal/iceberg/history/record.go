@@ -63,8 +63,8 @@ func (l *Log) record(tx *sqldb.Tx, s Subject, terms Terms, a Account) error {
 	}
 	if from := a.Prior.Path; from != nil {
 		levels := home(s.EntityType, *from)
-		tx.Exec("INSERT INTO catalog_move (change_id, entity_id, name, name_key, root_hash, lineage) VALUES (?, ?, ?, ?, ?, ?)",
-			c.ID, s.EntityID, from.Name, nameKey(s.EntityType, *from), rootHash(levels), lineage(levels))
+		tx.Exec("INSERT INTO catalog_move (change_id, entity_id, namespace, name, name_key, root_hash, lineage) VALUES (?, ?,  ?, ?, ?, ?, ?)",
+			c.ID, s.EntityID, sqldb.AsJSON(new(append([]string{}, from.Namespace...))), from.Name, nameKey(s.EntityType, *from), rootHash(levels), lineage(levels))
 	}
 	if l.Observe != nil {
 		tx.After(func() { l.Observe(string(a.Operation), a.Destructive) })

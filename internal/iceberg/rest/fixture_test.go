@@ -83,7 +83,7 @@ func (s server) replica(fault storage.Interceptor) *server {
 		files = files.Intercepted(fault)
 	}
 	log := slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	s.ledger = ledger.New(s.db, ledger.Config{Defaults: s.terms, Log: log})
+	s.ledger = ledger.New(s.db, ledger.Config{Embedded: true, Defaults: s.terms, Log: log})
 	s.handler = web.Handler(web.Config{Log: log}, rest.Routes(catalog.New(s.db, s.ledger, files, log)))
 	return &s
 }

@@ -40,7 +40,7 @@ func (n namespaces) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	parent := query.Get("parent")
-	if err = list(parent); errors.Is(err, catalog.ErrNoNamespace) || errors.Is(err, problem.Invalid) {
+	if err = list(parent); errors.Is(err, catalog.ErrNoNamespace) || errors.Is(err, problem.Invalid) || errors.Is(err, problem.Forbidden) {
 		// PyIceberg escapes this parameter twice.
 		if again, malformed := url.PathUnescape(parent); malformed == nil && again != parent {
 			err = list(again)

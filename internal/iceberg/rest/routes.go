@@ -34,9 +34,9 @@ func Routes(c *catalog.Catalog) []web.Route {
 		if op.role == web.Writer {
 			op.handle = idempotent(notingRefusals(c, op.handle))
 		}
-		routes = append(routes, web.Route{Pattern: op.method + " /v1" + op.path, Role: op.role, Handle: translated(op.handle)})
+		routes = append(routes, web.Route{Pattern: op.method + " /v1" + op.path, Role: op.role, ByPath: true, Handle: translated(op.handle)})
 	}
-	return append(routes, web.Route{Pattern: "GET /v1/config", Role: web.Reader, Handle: config(c, endpoints)})
+	return append(routes, web.Route{Pattern: "GET /v1/config", Role: web.Reader, ByPath: true, Handle: config(c, endpoints)})
 }
 
 func operations(c *catalog.Catalog) []operation {

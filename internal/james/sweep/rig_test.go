@@ -60,7 +60,7 @@ func rigOn(t *testing.T, k *jamestest.Keyspace, engine, location string, s3 stor
 
 	log := slog.New(slog.DiscardHandler)
 	r := &rig{Keyspace: k.For(t), t: t, cluster: k.For(t).Cluster()}
-	r.ledger = ledger.New(db, ledger.Config{Log: log, Retries: queue.Retries{Attempts: 1000, Delay: time.Millisecond}})
+	r.ledger = ledger.New(db, ledger.Config{Embedded: true, Log: log, Retries: queue.Retries{Attempts: 1000, Delay: time.Millisecond}})
 	r.mail = james.New(r.ledger, db, r.cluster, james.Config{})
 	r.sweeper = sweep.New(r.ledger, r.cluster, r.mail, sweep.Config{Blobs: store, Generation: blobs.DefaultGeneration, MinAge: sweep.DefaultMinAge, Log: log})
 	t.Cleanup(func() {

@@ -188,8 +188,7 @@ func (s *Sweeper) Collect(ctx context.Context, req CollectRequest, progress func
 // sweep ended, until ctx ends.
 func (s *Sweeper) Run(ctx context.Context, interval time.Duration) {
 	for {
-		caller := ledger.Caller{Actor: ledger.System, RequestID: s.ledger.NewEntityID()}
-		if _, err := s.Sweep(ledger.WithCaller(ctx, caller), Request{}, nil); err != nil && ctx.Err() == nil {
+		if _, err := s.Sweep(ledger.Background(ctx, s.ledger.NewEntityID()), Request{}, nil); err != nil && ctx.Err() == nil {
 			s.config.Log.WarnContext(ctx, "cannot sweep the keyspace", "error", err)
 		}
 		select {

@@ -2,6 +2,7 @@ package access
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -22,6 +23,14 @@ type Grant struct {
 	Name      string    `json:"name"`
 	GrantedAt time.Time `json:"granted_at"`
 	GrantedBy string    `json:"granted_by"`
+}
+
+// Place words what the grant covers.
+func (g Grant) Place() string {
+	if g.Name == AnyName {
+		return Namespace(g.Namespace).String()
+	}
+	return fmt.Sprintf("the names %q in %s", g.Name, Namespace(g.Namespace))
 }
 
 // A Tree is some grants, arranged so that a decision costs the same however

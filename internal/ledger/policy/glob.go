@@ -9,3 +9,11 @@ func Glob(pattern string) func(string) bool {
 	}
 	return compile(pattern).MatchString
 }
+
+// Covers reports whether the rule's namespace pattern matches a namespace, or one that it is nested in.
+func (m Matcher) Covers(namespace []string) bool {
+	m.entityType, m.name = "", anything
+	return m.Match(Entity{Namespace: namespace})
+}
+
+var anything = compile("*")

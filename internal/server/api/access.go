@@ -8,32 +8,27 @@ import (
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
-// AccessRoutes returns the routes that say who a caller is, and manage tokens.
+// AccessRoutes returns the routes that manage tokens.
 func AccessRoutes(tokens auth.Tokens, log *slog.Logger) []web.Route {
-	a := access{tokens, log}
+	a := issuing{tokens, log}
 	return []web.Route{
-		{Pattern: "GET /api/v1/whoami", Role: web.Reader, Handle: noInput(a.whoami)},
 		{Pattern: "GET /api/v1/tokens", Role: web.Admin, Handle: noInput(a.list)},
 		{Pattern: "POST /api/v1/tokens", Role: web.Admin, Handle: a.create},
 		{Pattern: "DELETE /api/v1/tokens/{token}", Role: web.Admin, Handle: noInput(a.revoke)},
 	}
 }
 
-type access struct {
+type issuing struct {
 	tokens auth.Tokens
 	log    *slog.Logger
 }
 
-func (access) whoami(w http.ResponseWriter, r *http.Request) error {
-	return web.Reply(w, http.StatusOK, web.PrincipalOf(r.Context()))
-}
-
-func (a access) list(w http.ResponseWriter, r *http.Request) error {
+func (a issuing) list(w http.ResponseWriter, r *http.Request) error {
 	all, err := a.tokens.List(r.Context())
 	return answer(w, all, err)
 }
 
-func (a access) create(w http.ResponseWriter, r *http.Request) error {
+func (a issuing) create(w http.ResponseWriter, r *http.Request) error {
 	req, err := web.Options[auth.TokenRequest](r)
 	if err != nil {
 		return err
@@ -47,7 +42,7 @@ func (a access) create(w http.ResponseWriter, r *http.Request) error {
 	return web.Reply(w, http.StatusCreated, issued)
 }
 
-func (a access) revoke(w http.ResponseWriter, r *http.Request) error {
+func (a issuing) revoke(w http.ResponseWriter, r *http.Request) error {
 	revoked, err := a.tokens.Revoke(r.Context(), r.PathValue("token"))
 	if err != nil {
 		return err
@@ -58,6 +53,6 @@ func (a access) revoke(w http.ResponseWriter, r *http.Request) error {
 	return web.Reply(w, http.StatusOK, revoked)
 }
 
-func (a access) note(r *http.Request, what string, t auth.Token) {
+func (a issuing) note(r *http.Request, what string, t auth.Token) {
 	a.log.InfoContext(r.Context(), what, "actor", web.PrincipalOf(r.Context()).Name, "token_id", t.ID, "name", t.Name, "role", t.Role)
 }

@@ -3,9 +3,7 @@
 package api
 
 import (
-	"context"
 	"net/http"
-	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -22,26 +20,26 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 	a := &api{l, c}
 	const table = "/api/v1/namespaces/{namespace}/tables/{table}"
 	return []web.Route{
-		{Pattern: "GET /api/v1/deletions", Role: web.Reader, Handle: a.list},
-		{Pattern: "GET /api/v1/deletions/{id}", Role: web.Reader, Handle: noInput(a.show)},
-		{Pattern: "GET /api/v1/deletions/{id}/events", Role: web.Reader, Handle: noInput(a.events)},
-		{Pattern: "GET /api/v1/deletions/{id}/plan", Role: web.Reader, Handle: a.plan},
-		{Pattern: "GET /api/v1/deletions/{id}/recoverability", Role: web.Reader, Handle: noInput(a.recoverability)},
-		{Pattern: "GET /api/v1/deletions/{id}/files", Role: web.Reader, Handle: a.removedFiles},
-		{Pattern: "POST /api/v1/deletions/{id}/restore", Role: web.Writer, Handle: change(a, http.StatusOK, l.Restore)},
-		{Pattern: "POST /api/v1/deletions/{id}/release", Role: web.Writer, Handle: change(a, http.StatusOK, bare(l.Release))},
-		{Pattern: "POST /api/v1/deletions/{id}/purge", Role: web.Admin, Handle: change(a, http.StatusAccepted, l.Purge)},
-		{Pattern: "POST /api/v1/deletions/{id}/hold", Role: web.Admin, Handle: change(a, http.StatusOK, reasoned(l.Hold))},
-		{Pattern: "POST /api/v1/deletions/{id}/unhold", Role: web.Admin, Handle: change(a, http.StatusOK, reasoned(l.Unhold))},
-		{Pattern: "POST /api/v1/deletions/{id}/extend", Role: web.Admin, Handle: change(a, http.StatusOK, l.Extend)},
-		{Pattern: "POST /api/v1/deletions/{id}/retry", Role: web.Admin, Handle: change(a, http.StatusOK, bare(l.Retry))},
-		{Pattern: "POST /api/v1/restore-plan", Role: web.Reader, Handle: a.planRestores},
-		{Pattern: "GET /api/v1/usage", Role: web.Reader, Handle: a.usage},
-		{Pattern: "GET /api/v1/events", Role: web.Reader, Handle: a.audit},
+		{Pattern: "GET /api/v1/deletions", Role: web.Reader, ByPath: true, Handle: a.list},
+		{Pattern: "GET /api/v1/deletions/{id}", Role: web.Reader, ByPath: true, Handle: noInput(a.show)},
+		{Pattern: "GET /api/v1/deletions/{id}/events", Role: web.Reader, ByPath: true, Handle: noInput(a.events)},
+		{Pattern: "GET /api/v1/deletions/{id}/plan", Role: web.Reader, ByPath: true, Handle: a.plan},
+		{Pattern: "GET /api/v1/deletions/{id}/recoverability", Role: web.Reader, ByPath: true, Handle: noInput(a.recoverability)},
+		{Pattern: "GET /api/v1/deletions/{id}/files", Role: web.Reader, ByPath: true, Handle: a.removedFiles},
+		{Pattern: "POST /api/v1/deletions/{id}/restore", Role: web.Writer, ByPath: true, Handle: change(a, http.StatusOK, l.Restore)},
+		{Pattern: "POST /api/v1/deletions/{id}/release", Role: web.Writer, ByPath: true, Handle: change(a, http.StatusOK, bare(l.Release))},
+		{Pattern: "POST /api/v1/deletions/{id}/purge", Role: web.Admin, ByPath: true, Handle: change(a, http.StatusAccepted, l.Purge)},
+		{Pattern: "POST /api/v1/deletions/{id}/hold", Role: web.Admin, ByPath: true, Handle: change(a, http.StatusOK, reasoned(l.Hold))},
+		{Pattern: "POST /api/v1/deletions/{id}/unhold", Role: web.Admin, ByPath: true, Handle: change(a, http.StatusOK, reasoned(l.Unhold))},
+		{Pattern: "POST /api/v1/deletions/{id}/extend", Role: web.Admin, ByPath: true, Handle: change(a, http.StatusOK, l.Extend)},
+		{Pattern: "POST /api/v1/deletions/{id}/retry", Role: web.Admin, ByPath: true, Handle: change(a, http.StatusOK, bare(l.Retry))},
+		{Pattern: "POST /api/v1/restore-plan", Role: web.Reader, ByPath: true, Handle: a.planRestores},
+		{Pattern: "GET /api/v1/usage", Role: web.Reader, ByPath: true, Handle: a.usage},
+		{Pattern: "GET /api/v1/events", Role: web.Reader, ByPath: true, Handle: a.audit},
 
-		{Pattern: "GET /api/v1/holds", Role: web.Reader, Handle: noInput(a.holds)},
-		{Pattern: "POST /api/v1/holds", Role: web.Admin, Handle: changeHold(l.HoldNamespace)},
-		{Pattern: "POST /api/v1/holds/end", Role: web.Admin, Handle: changeHold(l.UnholdNamespace)},
+		{Pattern: "GET /api/v1/holds", Role: web.Reader, ByPath: true, Handle: noInput(a.holds)},
+		{Pattern: "POST /api/v1/holds", Role: web.Admin, ByPath: true, Handle: changeHold(l.HoldNamespace)},
+		{Pattern: "POST /api/v1/holds/end", Role: web.Admin, ByPath: true, Handle: changeHold(l.UnholdNamespace)},
 
 		{Pattern: "GET /api/v1/status", Role: web.Reader, Handle: noInput(a.status)},
 		{Pattern: "POST /api/v1/pause", Role: web.Admin, Handle: a.pause},
@@ -52,37 +50,19 @@ func Routes(l *ledger.Ledger, c *catalog.Catalog) []web.Route {
 		{Pattern: "POST /api/v1/dead-letters/retry", Role: web.Admin, Handle: noInput(a.retryAll)},
 		{Pattern: "GET /api/v1/openapi.yaml", Role: web.Anyone, Handle: describe},
 
-		{Pattern: "GET /api/v1/policy", Role: web.Reader, Handle: noInput(a.policy)},
-		{Pattern: "GET /api/v1/policy/terms", Role: web.Reader, Handle: a.explain},
+		{Pattern: "GET /api/v1/policy", Role: web.Reader, ByPath: true, Handle: noInput(a.policy)},
+		{Pattern: "GET /api/v1/policy/terms", Role: web.Reader, ByPath: true, Handle: a.explain},
 		{Pattern: "PUT /api/v1/policy/rules", Role: web.Admin, Handle: a.setRule},
 		{Pattern: "DELETE /api/v1/policy/rules", Role: web.Admin, Handle: a.removeRule},
 
-		{Pattern: "GET /api/v1/changes", Role: web.Reader, Handle: a.changes},
-		{Pattern: "POST /api/v1/rewind", Role: web.Writer, Handle: a.rewind},
-		{Pattern: "POST /api/v1/repair", Role: web.Writer, Handle: a.repair},
-		{Pattern: "POST /api/v1/vacuum", Role: web.Admin, Handle: a.vacuum},
-		{Pattern: "GET " + table, Role: web.Reader, Handle: noInput(a.entry)},
-		{Pattern: "PATCH " + table, Role: web.Writer, Handle: a.label},
+		{Pattern: "GET /api/v1/changes", Role: web.Reader, ByPath: true, Handle: a.changes},
+		{Pattern: "POST /api/v1/rewind", Role: web.Writer, ByPath: true, Handle: a.rewind},
+		{Pattern: "POST /api/v1/repair", Role: web.Writer, ByPath: true, Handle: a.repair},
+		{Pattern: "POST /api/v1/vacuum", Role: web.Admin, ByPath: true, Handle: a.vacuum},
+		{Pattern: "GET " + table, Role: web.Reader, ByPath: true, Handle: noInput(a.entry)},
+		{Pattern: "PATCH " + table, Role: web.Writer, ByPath: true, Handle: a.label},
 		{Pattern: "POST " + table + "/adopt", Role: web.Admin, Handle: noInput(a.adopt)},
-		{Pattern: "POST " + table + "/refresh", Role: web.Writer, Handle: a.refresh},
+		{Pattern: "POST " + table + "/refresh", Role: web.Writer, ByPath: true, Handle: a.refresh},
 		{Pattern: "POST /api/v1/namespaces/{namespace}/adopt", Role: web.Admin, Handle: a.adoptAll},
 	}
-}
-
-// VisibleTypes narrows the entity types that a caller asks for, where none means
-// all, to those whose deletions they may see. Only an admin sees those of mail.
-func VisibleTypes(ctx context.Context, asked []string) []string {
-	if !ledger.CallerOf(ctx).Restricted {
-		return asked
-	}
-	if len(asked) == 0 {
-		return catalog.EntityTypes
-	}
-	// No type has the empty name, so the result never means all.
-	return append(slices.DeleteFunc(slices.Clone(asked), func(t string) bool { return !Visible(ctx, t) }), "")
-}
-
-// Visible reports whether the caller may see the deletions of an entity type.
-func Visible(ctx context.Context, entityType string) bool {
-	return !ledger.CallerOf(ctx).Restricted || slices.Contains(catalog.EntityTypes, entityType)
 }

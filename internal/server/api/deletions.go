@@ -55,14 +55,14 @@ type Reason struct {
 func (a *api) audit(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r)
 	f := ledger.EventFilter{
-		EntityTypes: a.entityTypes(r.Context(), q), Types: oneOf(q, "event_type", ledger.EventTypes), Actor: q.text("actor"),
+		EntityTypes: oneOf(q, "entity_type", a.ledger.Types()), Types: oneOf(q, "event_type", ledger.EventTypes), Actor: q.text("actor"),
 		Page: q.page(),
 	}
 	f.Since, f.Until = q.period(a.ledger.Now())
 	typed := q.text("deletion_id")
 	err := q.done()
 	if err == nil && typed != "" {
-		f.DeletionID, err = Resolve(r.Context(), a.ledger, typed)
+		f.DeletionID, err = a.ledger.Resolve(r.Context(), typed)
 	}
 	if err != nil {
 		return err
@@ -79,22 +79,9 @@ func (a *api) audit(w http.ResponseWriter, r *http.Request) error {
 	return answer(w, page, err)
 }
 
-// Resolve returns the id that a caller typed, if they may see that deletion.
-func Resolve(ctx context.Context, l *ledger.Ledger, typed string) (ledger.ID, error) {
-	id, err := l.Resolve(ctx, typed, VisibleTypes(ctx, nil))
-	if err != nil || !ledger.CallerOf(ctx).Restricted {
-		return id, err
-	}
-	record, err := l.Get(ctx, id)
-	if err == nil && !Visible(ctx, record.EntityType) {
-		err = problem.Forbidden.Errorf("deletion %s is one of mail, which needs the role admin", id)
-	}
-	return id, err
-}
-
 // about answers with what read says of the deletion in the path.
 func about[T any](a *api, w http.ResponseWriter, r *http.Request, read func(context.Context, ledger.ID) (T, error)) error {
-	id, err := Resolve(r.Context(), a.ledger, r.PathValue("id"))
+	id, err := a.ledger.Resolve(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -161,7 +148,7 @@ func change[T any](a *api, status int, f transition[T]) func(http.ResponseWriter
 		if ref.Revision, err = ifMatch(r); err != nil {
 			return err
 		}
-		if ref.ID, err = Resolve(r.Context(), a.ledger, r.PathValue("id")); err != nil {
+		if ref.ID, err = a.ledger.Resolve(r.Context(), r.PathValue("id")); err != nil {
 			return err
 		}
 		record, err := f(r.Context(), ref, body)
@@ -188,9 +175,4 @@ func ifMatch(r *http.Request) (int64, error) {
 		return 0, problem.Outdated.Errorf("If-Match is %.40q, which is not a revision: send the ETag of the deletion", tag)
 	}
 	return revision, nil
-}
-
-// entityTypes reads the types that a caller asks for, and narrows them to those that they may see.
-func (a *api) entityTypes(ctx context.Context, q *query) []string {
-	return VisibleTypes(ctx, oneOf(q, "entity_type", a.ledger.Types()))
 }

@@ -21,7 +21,7 @@ type HoldRequest struct {
 }
 
 func (a *api) holds(w http.ResponseWriter, r *http.Request) error {
-	holds, err := a.ledger.Holds(r.Context(), VisibleTypes(r.Context(), nil))
+	holds, err := a.ledger.Holds(r.Context())
 	return answer(w, Holds{holds}, err)
 }
 

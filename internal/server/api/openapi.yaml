@@ -5,7 +5,8 @@ info:
   description: |
     Deletions, their history, policy, tokens and mail. The Iceberg REST protocol under `/v1` has its own specification.
 
-    `x-role` is the least role that an operation needs. An unknown query parameter or body field is refused with 400.
+    `x-role` is the least role that an operation needs. With `x-grants`, a grant of that role on what the request names will do,
+    and a list has only what the caller may read. An unknown query parameter or body field is refused with 400.
     Responses may gain fields. Every response has an `X-Request-Id`, which is the request's own if it sent one.
   license: {name: Apache-2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
 security:
@@ -27,6 +28,7 @@ paths:
       description: Only an admin sees those of mail.
       tags: [deletions]
       x-role: reader
+      x-grants: true
       parameters:
         - {name: state, in: query, schema: {type: array, items: {$ref: "#/components/schemas/State"}}}
         - $ref: "#/components/parameters/EntityTypes"
@@ -50,6 +52,7 @@ paths:
       summary: Show a deletion, and what it holds
       tags: [deletions]
       x-role: reader
+      x-grants: true
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
         default: {$ref: "#/components/responses/Error"}
@@ -60,6 +63,7 @@ paths:
       summary: List all of a deletion's events, oldest first
       tags: [deletions]
       x-role: reader
+      x-grants: true
       responses:
         "200": {description: The events, content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -70,6 +74,7 @@ paths:
       summary: Show what a purge would remove and keep
       tags: [deletions]
       x-role: reader
+      x-grants: true
       parameters:
         - {name: files, in: query, schema: {type: boolean}, description: As in the body of a purge.}
       responses:
@@ -82,6 +87,7 @@ paths:
       summary: Look at the data, and say whether it would come back whole
       tags: [deletions]
       x-role: reader
+      x-grants: true
       responses:
         "200": {description: The verdict, content: {application/json: {schema: {$ref: "#/components/schemas/Recoverability"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -93,6 +99,7 @@ paths:
       description: A file comes twice if the purge was interrupted.
       tags: [deletions]
       x-role: reader
+      x-grants: true
       parameters: [{$ref: "#/components/parameters/PageToken"}]
       responses:
         "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/RemovedFiles"}}}}
@@ -107,6 +114,7 @@ paths:
         answers 200. The answer is 409 if the name is taken, the parent is gone or files are missing, and 410 once a purge has begun.
       tags: [deletions]
       x-role: writer
+      x-grants: true
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RestoreRequest"}}}}
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
@@ -118,6 +126,7 @@ paths:
       summary: Free the name that a deletion reserves
       tags: [deletions]
       x-role: writer
+      x-grants: true
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
         default: {$ref: "#/components/responses/Error"}
@@ -129,6 +138,7 @@ paths:
       description: With `files`, a purged deletion's kept files are purged as a new deletion, which is the one returned.
       tags: [deletions]
       x-role: admin
+      x-grants: true
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PurgeRequest"}}}}
       responses:
         "202": {$ref: "#/components/responses/Deletion"}
@@ -140,6 +150,7 @@ paths:
       summary: Keep a deletion from being purged, for a reason that must be given
       tags: [deletions]
       x-role: admin
+      x-grants: true
       requestBody: {$ref: "#/components/requestBodies/Reason"}
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
@@ -151,6 +162,7 @@ paths:
       summary: End a hold; an overdue purge then starts
       tags: [deletions]
       x-role: admin
+      x-grants: true
       requestBody: {$ref: "#/components/requestBodies/Reason"}
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
@@ -162,6 +174,7 @@ paths:
       summary: Move a deadline later
       tags: [deletions]
       x-role: admin
+      x-grants: true
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Extension"}}}}
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
@@ -173,6 +186,7 @@ paths:
       summary: Redeliver a deletion's dead letters
       tags: [deletions]
       x-role: admin
+      x-grants: true
       responses:
         "200": {$ref: "#/components/responses/Deletion"}
         default: {$ref: "#/components/responses/Error"}
@@ -183,6 +197,7 @@ paths:
       description: To carry a plan out, send each planned step's request to restoreDeletion, once the step that it comes after has succeeded.
       tags: [deletions]
       x-role: reader
+      x-grants: true
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PlanRequest"}}}}
       responses:
         "200": {description: The steps in order, content: {application/json: {schema: {$ref: "#/components/schemas/RestorePlan"}}}}
@@ -193,6 +208,7 @@ paths:
       summary: Show the storage that deletions, kept files and safety copies hold
       tags: [deletions]
       x-role: reader
+      x-grants: true
       parameters:
         - {name: namespace, in: query, schema: {type: string}, description: With dots. Picks the namespace and all that is nested in it.}
       responses:
@@ -205,6 +221,7 @@ paths:
       description: Only an admin sees the events of mail.
       tags: [deletions]
       x-role: reader
+      x-grants: true
       parameters:
         - {name: deletion_id, in: query, schema: {type: string}}
         - {name: event_type, in: query, schema: {type: array, items: {$ref: "#/components/schemas/EventType"}}}
@@ -225,6 +242,7 @@ paths:
       description: Only an admin sees those of mail.
       tags: [deletions]
       x-role: reader
+      x-grants: true
       responses:
         "200": {description: The holds, content: {application/json: {schema: {$ref: "#/components/schemas/Holds"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -233,6 +251,7 @@ paths:
       summary: Hold a namespace or a mail user, with all that is in it and its present and future deletions
       tags: [deletions]
       x-role: admin
+      x-grants: true
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/HoldRequest"}}}}
       responses:
         "200": {description: The holds placed, content: {application/json: {schema: {$ref: "#/components/schemas/Holds"}}}}
@@ -243,6 +262,7 @@ paths:
       summary: End the hold on a namespace or a mail user
       tags: [deletions]
       x-role: admin
+      x-grants: true
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/HoldRequest"}}}}
       responses:
         "200": {description: The holds ended, content: {application/json: {schema: {$ref: "#/components/schemas/Holds"}}}}
@@ -332,6 +352,7 @@ paths:
       summary: Show the defaults and the rules
       tags: [policy]
       x-role: reader
+      x-grants: true
       responses:
         "200": {$ref: "#/components/responses/Policy"}
         default: {$ref: "#/components/responses/Error"}
@@ -341,6 +362,7 @@ paths:
       summary: Show the terms of one name, and the rule behind each
       tags: [policy]
       x-role: reader
+      x-grants: true
       parameters:
         - {name: namespace, in: query, required: true, schema: {type: string}, description: "With dots, or a mail user."}
         - {name: name, in: query, schema: {type: string}, description: "Without it, the namespace or the user itself."}
@@ -379,6 +401,7 @@ paths:
       summary: Show the owner, tags and columns of a live table or view
       tags: [tables]
       x-role: reader
+      x-grants: true
       responses:
         "200": {$ref: "#/components/responses/Entry"}
         default: {$ref: "#/components/responses/Error"}
@@ -388,6 +411,7 @@ paths:
       description: A writer cannot take a table from its owner.
       tags: [tables]
       x-role: writer
+      x-grants: true
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Labels"}}}}
       responses:
         "200": {$ref: "#/components/responses/Entry"}
@@ -410,6 +434,7 @@ paths:
       description: It is a commit, and drops nothing. It answers 409 unless the entry is as_registered, and the file has the same UUID.
       tags: [tables]
       x-role: writer
+      x-grants: true
       requestBody:
         required: true
         content:
@@ -452,6 +477,7 @@ paths:
       summary: List the changes to tables, views and namespaces, newest first
       tags: [tables]
       x-role: reader
+      x-grants: true
       parameters:
         - {name: namespace, in: query, schema: {type: string}, description: "With dots. Without name, it takes in all that is nested in it."}
         - {name: name, in: query, schema: {type: string}, description: "Each table or view that has or had this name, under all its names."}
@@ -473,6 +499,7 @@ paths:
         409 names files that are missing, 410 gives the earliest time that works, and 412 says that the plan is no longer that of plan_token.
       tags: [tables]
       x-role: writer
+      x-grants: true
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RewindRequest"}}}}
       responses:
         "200": {description: The plan, content: {application/json: {schema: {$ref: "#/components/schemas/RewindPlan"}}}}
@@ -483,6 +510,7 @@ paths:
       summary: Bring back the files that clients have deleted from a live table, or from all in a namespace
       tags: [tables]
       x-role: writer
+      x-grants: true
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RepairRequest"}}}}
       responses:
         "200": {description: The tables that lacked files, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
@@ -494,6 +522,7 @@ paths:
       description: Each table gets a deletion of the type vacuum, which is purged in the background and ends with a receipt.
       tags: [tables]
       x-role: admin
+      x-grants: true
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/VacuumRequest"}}}}
       responses:
         "200": {description: What became of each table, content: {application/json: {schema: {$ref: "#/components/schemas/Vacuums"}}}}
@@ -504,9 +533,46 @@ paths:
       operationId: whoami
       summary: Show the caller's name and role
       tags: [access]
-      x-role: reader
+      x-role: none
+      x-grants: true
       responses:
         "200": {description: The caller, content: {application/json: {schema: {$ref: "#/components/schemas/Principal"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/grants:
+    get:
+      operationId: listGrants
+      summary: List the caller's own grants, and those where they are admin
+      tags: [access]
+      x-role: none
+      x-grants: true
+      parameters:
+        - {name: who, in: query, schema: {type: string}}
+        - {name: namespace, in: query, schema: {type: string}, description: "With dots. Picks the grants on it, above it and nested in it."}
+      responses:
+        "200": {description: The grants, content: {application/json: {schema: {$ref: "#/components/schemas/Grants"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: grant
+      summary: Give a role in a namespace, in place of any that the same grant gave
+      description: When it answers, every replica obeys the change.
+      tags: [access]
+      x-role: admin
+      x-grants: true
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/GrantRequest"}}}}
+      responses:
+        "200": {description: The grant, content: {application/json: {schema: {$ref: "#/components/schemas/Grant"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/grants/revoke:
+    post:
+      operationId: revokeGrant
+      summary: End a grant
+      description: When it answers, every replica obeys the change.
+      tags: [access]
+      x-role: admin
+      x-grants: true
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/GrantRequest"}}}}
+      responses:
+        "200": {description: The grant that has ended, content: {application/json: {schema: {$ref: "#/components/schemas/Grant"}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tokens:
     get:
@@ -703,7 +769,7 @@ components:
       type: string
       enum: [DELETED, HIDDEN, RESTORE_STARTED, UNDO_STARTED, RESTORE_ABANDONED, RESTORED, NAME_RELEASED, NAME_YIELDED, HELD, UNHELD,
         EXTENDED, PURGE_STARTED, CLEANUP_FAILED, RETRIED, PURGED, FILES_ORDERED, ERASED, NAMESPACE_HELD, NAMESPACE_UNHELD]
-    Role: {type: string, enum: [reader, writer, admin]}
+    Role: {type: string, enum: [reader, writer, admin, none]}
 
     Deletion:
       type: object
@@ -885,7 +951,7 @@ components:
         days: {type: array, items: {$ref: "#/components/schemas/Amounts"}}
         held: {$ref: "#/components/schemas/Amounts"}
         indefinite: {$ref: "#/components/schemas/Amounts"}
-    Operation: {type: string, enum: [create, register, commit, replace, properties, rename, drop, restore, rewind, owner, tags]}
+    Operation: {type: string, enum: [create, register, commit, replace, properties, rename, drop, restore, rewind, owner, tags, grant, revoke]}
     RowCount: {type: integer, format: int64, nullable: true, description: "As the table's writer counted them. Null if it did not, and for all but tables."}
     Change:
       type: object
@@ -896,7 +962,7 @@ components:
         changed_at: {$ref: "#/components/schemas/Time"}
         actor: {type: string}
         request_id: {type: string}
-        entity_type: {type: string, enum: [table, view, namespace]}
+        entity_type: {type: string, enum: [table, view, namespace, grant]}
         entity_id: {type: string}
         entity_version: {$ref: "#/components/schemas/Count"}
         namespace: {$ref: "#/components/schemas/Texts"}
@@ -1226,6 +1292,7 @@ components:
             purge_files: {type: string, enum: [requested, always]}
             client_gc: {type: string, enum: [allow, deny]}
             renamed_retention: {type: string, enum: [keep, waive]}
+            protect: {type: string, enum: ["on", "off"], description: "Whether a drop, a rename and a replace are refused, whoever asks."}
             safety_copies: {type: string, enum: ["on", "off"]}
             expire_snapshots: {type: string, example: 7d, description: "The age at which the server expires a table's snapshots, or off."}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}, description: A later one wins.}
@@ -1299,7 +1366,38 @@ components:
     Principal:
       type: object
       required: [name, role]
-      properties: {name: {type: string}, role: {$ref: "#/components/schemas/Role"}}
+      properties:
+        name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        subject: {type: string, description: "As the identity provider gives it, like the groups."}
+        groups: {$ref: "#/components/schemas/Texts"}
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+    GrantRole: {type: string, enum: [reader, writer, admin]}
+    GrantRequest:
+      type: object
+      required: [who, namespace]
+      properties:
+        who: {type: string, description: "A token's name, subject:SUBJECT or group:GROUP."}
+        role: {$ref: "#/components/schemas/GrantRole"}
+        namespace: {type: string, description: With dots. It need not exist yet.}
+        name: {type: string, description: "Only the tables and views that match this pattern. * is any text and ? one character."}
+    Grant:
+      type: object
+      description: Only the answer to a change has warnings, and the role that it replaced.
+      required: [who, role, namespace, name, granted_at, granted_by]
+      properties:
+        who: {type: string, example: "token:etl"}
+        role: {$ref: "#/components/schemas/GrantRole"}
+        namespace: {$ref: "#/components/schemas/Texts"}
+        name: {type: string, description: "* for the whole namespace."}
+        granted_at: {$ref: "#/components/schemas/Time"}
+        granted_by: {type: string}
+        replaced_role: {$ref: "#/components/schemas/GrantRole"}
+        warnings: {$ref: "#/components/schemas/Texts"}
+    Grants:
+      type: object
+      required: [grants]
+      properties: {grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}}
     TokenRequest:
       type: object
       required: [name, role]

@@ -15,6 +15,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/james"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/web"
@@ -42,7 +43,10 @@ type Explanation struct {
 
 func (a *api) policy(w http.ResponseWriter, r *http.Request) error {
 	p, err := a.ledger.CurrentPolicy(r.Context())
-	return answer(w, p, err)
+	if err != nil {
+		return err
+	}
+	return web.Reply(w, http.StatusOK, ownRules(a.ledger.Caller(r.Context()), p))
 }
 
 // An empty pattern is a variable that was never set, and must not stand for everything.
@@ -131,6 +135,12 @@ func (a *api) explain(w http.ResponseWriter, r *http.Request) (err error) {
 	e := Explanation{EntityType: cmp.Or(asked, a.likelyType(namespace, name))}
 	if e.Path, err = a.ledger.ReadPath(e.EntityType, namespace, name); err != nil {
 		return err
+	}
+	// Whoever may read the whole catalog sees every rule anyway, those for mail too.
+	if !a.ledger.Caller(r.Context()).May(access.Read, access.Catalog) {
+		if err := a.ledger.Allow(r.Context(), access.Read, e.EntityType, e.Path); err != nil {
+			return err
+		}
 	}
 	var floor time.Duration
 	if catalog.HasFiles(e.EntityType) {

@@ -54,7 +54,7 @@ func (a *api) choose(ctx context.Context, planner bulkrestore.Planner, req PlanR
 	case len(req.IDs) > 0:
 		return Records(ctx, a.ledger, req.IDs)
 	}
-	f, err := ReadFilter(ctx, a.ledger, req.Filter)
+	f, err := ReadFilter(a.ledger, req.Filter)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (a *api) choose(ctx context.Context, planner bulkrestore.Planner, req PlanR
 // Records returns the deletions whose ids a caller typed, if they may see them all.
 func Records(ctx context.Context, l *ledger.Ledger, typed []string) (records []ledger.Record, err error) {
 	for _, text := range typed {
-		id, err := Resolve(ctx, l, text)
+		id, err := l.Resolve(ctx, text)
 		if err != nil {
 			return nil, err
 		}

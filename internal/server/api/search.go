@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"maps"
 	"net/http"
 	"net/url"
@@ -10,18 +9,18 @@ import (
 	"github.com/reprieve-project/reprieve/internal/ledger"
 )
 
-// ReadFilter returns what the parameters of a list pick, of the deletions that the caller may see.
+// ReadFilter returns what the parameters of a list pick.
 // Lists, plans and the console all read them here.
-func ReadFilter(ctx context.Context, l *ledger.Ledger, parameters url.Values) (ledger.Filter, error) {
+func ReadFilter(l *ledger.Ledger, parameters url.Values) (ledger.Filter, error) {
 	q := &query{unread: maps.Clone(parameters)}
-	f := q.filter(ctx, l)
+	f := q.filter(l)
 	return f, q.done()
 }
 
-func (q *query) filter(ctx context.Context, l *ledger.Ledger) ledger.Filter {
+func (q *query) filter(l *ledger.Ledger) ledger.Filter {
 	f := ledger.Filter{
 		States:      oneOf(q, "state", ledger.States),
-		EntityTypes: VisibleTypes(ctx, oneOf(q, "entity_type", l.Types())),
+		EntityTypes: oneOf(q, "entity_type", l.Types()),
 		Namespace:   strings.ReplaceAll(q.text("namespace"), levelSeparator, "."),
 		Name:        q.text("name"), Search: q.text("search"), DeletedBy: q.text("deleted_by"),
 		Exclude: q.unread["exclude"], Typed: true,
@@ -36,7 +35,7 @@ func (q *query) filter(ctx context.Context, l *ledger.Ledger) ledger.Filter {
 
 func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	ctx, q := r.Context(), readQuery(r)
-	f, loose := q.filter(ctx, a.ledger), q.flag("loose")
+	f, loose := q.filter(a.ledger), q.flag("loose")
 	f.Page = q.page()
 	if err := q.done(); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
@@ -26,9 +27,9 @@ const (
 
 func (c *console) catalogRoutes() []web.Route {
 	return []web.Route{
-		{Pattern: "GET /console/catalog", Role: c.role(apiChanges), Handle: c.browse},
-		{Pattern: "GET /console/rewind", Role: c.role(apiRewind), Handle: c.planRewind},
-		{Pattern: "POST /console/rewind", Role: c.role(apiRewind), Handle: c.rewind},
+		c.like(apiChanges, "GET /console/catalog", c.browse),
+		c.like(apiRewind, "GET /console/rewind", c.planRewind),
+		c.like(apiRewind, "POST /console/rewind", c.rewind),
 	}
 }
 
@@ -48,6 +49,9 @@ func spotIn(form url.Values) (s spot, err error) {
 func spotOf(s history.Subject) spot {
 	if s.EntityType == catalog.NamespaceType {
 		return spot{Namespace: s.Levels()}
+	}
+	if s.EntityType == history.GrantType { // whose name is a pattern
+		return spot{Namespace: s.Namespace}
 	}
 	return spot(s.Path)
 }
@@ -122,7 +126,7 @@ func (c *console) browse(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v := browseView{spot: s, Only: q.Get("only"), MayRewind: web.PrincipalOf(ctx).Role.Includes(c.role(apiRewind))}
+	v := browseView{spot: s, Only: q.Get("only"), MayRewind: c.Ledger.Caller(ctx).May(access.Write, access.Table(s.Namespace, s.Name))}
 	if s.Name == "" {
 		v.Groups, err = c.names(ctx, s, q)
 	} else if entry, failure := c.Catalog.Entry(ctx, ledger.Path(s)); failure == nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/server/api"
 )
 
 // A period is how far back the charts go.
@@ -49,7 +48,7 @@ func (c *console) charts(ctx context.Context, key string) (charts, error) {
 	if i := slices.IndexFunc(periods, func(p period) bool { return strings.EqualFold(p.Key, key) }); i >= 0 {
 		v.Period = periods[i]
 	}
-	intervals, err := c.Ledger.Activity(ctx, api.VisibleTypes(ctx, nil), v.Period.step, v.Period.bars)
+	intervals, err := c.Ledger.Activity(ctx, v.Period.step, v.Period.bars)
 	v.Deletions = draw(intervals, func(i ledger.Interval) int64 { return i.Deletions })
 	v.Backlog = draw(intervals, func(i ledger.Interval) int64 { return i.Backlog })
 	for _, i := range intervals {

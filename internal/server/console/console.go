@@ -5,11 +5,13 @@ package console
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"slices"
 
 	"github.com/reprieve-project/reprieve/internal/auth"
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
@@ -38,23 +40,23 @@ func Routes(config Config) []web.Route {
 	c := &console{config}
 	const one = "/console/deletions/{id}"
 	routes := []web.Route{
-		{Pattern: "GET /{$}", Role: c.role(apiList), Handle: c.list},
-		{Pattern: "GET " + one, Role: c.role(apiShow), Handle: c.about(c.show)},
-		{Pattern: "GET " + one + "/plan", Role: c.role(apiShow + "/plan"), Handle: c.about(c.plan)},
-		{Pattern: "GET " + one + "/recoverability", Role: c.role(apiShow + "/recoverability"), Handle: c.about(c.verify)},
-		{Pattern: "GET " + one + "/purge", Role: c.role(apiChange + "purge"), Handle: c.about(c.confirmPurge)},
-		{Pattern: "GET /console/", Role: c.role(apiList), Handle: c.stray},
-		{Pattern: "GET /console/usage", Role: c.role("GET /api/v1/usage"), Handle: c.usage},
-		{Pattern: "GET /console/restores/{report}", Role: c.role(apiList), Handle: c.report},
-		{Pattern: "GET /console/restore", Role: c.role(apiChange + "restore"), Handle: c.review},
-		{Pattern: "POST /console/restore", Role: c.role(apiChange + "restore"), Handle: c.restoreMany},
+		c.like(apiList, "GET /{$}", c.list),
+		c.like(apiShow, "GET "+one, c.about(c.show)),
+		c.like(apiShow+"/plan", "GET "+one+"/plan", c.about(c.plan)),
+		c.like(apiShow+"/recoverability", "GET "+one+"/recoverability", c.about(c.verify)),
+		c.like(apiChange+"purge", "GET "+one+"/purge", c.about(c.confirmPurge)),
+		c.like(apiList, "GET /console/", c.stray),
+		c.like("GET /api/v1/usage", "GET /console/usage", c.usage),
+		c.like(apiList, "GET /console/restores/{report}", c.report),
+		c.like(apiChange+"restore", "GET /console/restore", c.review),
+		c.like(apiChange+"restore", "POST /console/restore", c.restoreMany),
 		{Pattern: "POST /console/sign-in", Role: web.Anyone, Handle: c.signIn},
 		{Pattern: "POST /console/sign-out", Role: web.Anyone, Handle: c.signOut},
 		{Pattern: "GET /console/assets/{name}", Role: web.Anyone, Handle: serveAsset},
 	}
 	routes = slices.Concat(routes, c.holdRoutes(), c.pauseRoutes(), c.providerRoutes())
 	for _, a := range c.actions() {
-		routes = append(routes, web.Route{Pattern: "POST " + one + "/" + a.name, Role: c.role(apiChange + a.name), Handle: c.about(c.perform(a))})
+		routes = append(routes, c.like(apiChange+a.name, "POST "+one+"/"+a.name, c.about(c.perform(a))))
 	}
 	routes = append(routes, c.catalogRoutes()...)
 	for i := range routes {
@@ -63,15 +65,38 @@ func Routes(config Config) []web.Route {
 	return routes
 }
 
-// role returns the role that a route of the API needs.
-func (c *console) role(pattern string) web.Role {
+// counterpart returns a route of the API. One that is not there is for catalog admins.
+func (c *console) counterpart(pattern string) web.Route {
 	if i := slices.IndexFunc(c.API, func(r web.Route) bool { return r.Pattern == pattern }); i >= 0 {
-		return c.API[i].Role
+		return c.API[i]
 	}
-	return web.Admin
+	return web.Route{Role: web.Admin}
 }
 
-// may reports whether the caller's role allows an action on deletions.
-func (c *console) may(ctx context.Context, action string) bool {
-	return web.PrincipalOf(ctx).Role.Includes(c.role(apiChange + action))
+// like returns a route that is open to those whom its counterpart in the API is.
+func (c *console) like(counterpart, pattern string, handle func(http.ResponseWriter, *http.Request) error) web.Route {
+	r := c.counterpart(counterpart)
+	r.Pattern, r.Handle = pattern, handle
+	return r
 }
+
+// admits reports whether a route of the API is open to the caller, if only in part of the catalog.
+func (c *console) admits(ctx context.Context, pattern string) bool {
+	return c.counterpart(pattern).Admits(web.PrincipalOf(ctx))
+}
+
+// needs returns what the caller must be allowed where a deletion lies, for an action on it.
+func (c *console) needs(action string) access.Action {
+	if c.counterpart(apiChange+action).Role == web.Writer {
+		return access.Write
+	}
+	return access.Manage
+}
+
+// may reports whether the caller's rights allow an action on a deletion.
+func (c *console) may(ctx context.Context, action string, e entry) bool {
+	return c.Ledger.May(ctx, c.needs(action), e.EntityType, e.Path)
+}
+
+// seesStatus reports whether the caller may be told what is wrong with the server, which can name any table.
+func (c *console) seesStatus(ctx context.Context) bool { return c.admits(ctx, "GET /api/v1/status") }

@@ -11,7 +11,6 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
@@ -30,7 +29,7 @@ func (c *console) about(handle deletionHandler) func(http.ResponseWriter, *http.
 }
 
 func (c *console) get(ctx context.Context, typed string) (entry, error) {
-	id, err := api.Resolve(ctx, c.Ledger, typed)
+	id, err := c.Ledger.Resolve(ctx, typed)
 	if err != nil {
 		return entry{}, err
 	}
@@ -90,7 +89,9 @@ func (c *console) showRefusal(w http.ResponseWriter, r *http.Request, e entry, r
 	if v.Pause, err = c.paused(ctx); err != nil {
 		return err
 	}
-	v.Notices = c.Ledger.Problems(ctx)
+	if c.seesStatus(ctx) {
+		v.Notices = c.Ledger.Problems(ctx)
+	}
 	if v.Contents, err = c.Catalog.Contents(ctx, e.Record); err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (c *console) showRefusal(w http.ResponseWriter, r *http.Request, e entry, r
 		}
 	}
 	for _, a := range c.actions() {
-		if a.applies(e) && c.may(ctx, a.name) {
+		if a.applies(e) && c.may(ctx, a.name, e) {
 			v.May[a.name] = true
 		}
 	}

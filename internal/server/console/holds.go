@@ -6,7 +6,6 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
@@ -19,11 +18,11 @@ const (
 
 func (c *console) holdRoutes() []web.Route {
 	return []web.Route{
-		{Pattern: "GET " + holdsURL, Role: c.role(apiHolds), Handle: func(w http.ResponseWriter, r *http.Request) error {
+		c.like(apiHolds, "GET "+holdsURL, func(w http.ResponseWriter, r *http.Request) error {
 			return c.showHolds(w, r, holdsView{})
-		}},
-		{Pattern: "POST " + holdsURL, Role: c.role(apiHold), Handle: c.changeHold("hold")},
-		{Pattern: "POST " + holdsURL + "/end", Role: c.role(apiUnhold), Handle: c.changeHold("unhold")},
+		}),
+		c.like(apiHold, "POST "+holdsURL, c.changeHold("hold")),
+		c.like(apiUnhold, "POST "+holdsURL+"/end", c.changeHold("unhold")),
 	}
 }
 
@@ -53,7 +52,7 @@ func (h heldNamespace) Typed() string {
 }
 
 func (c *console) showHolds(w http.ResponseWriter, r *http.Request, v holdsView) error {
-	holds, err := c.Ledger.Holds(r.Context(), api.VisibleTypes(r.Context(), nil))
+	holds, err := c.Ledger.Holds(r.Context())
 	if err != nil {
 		return err
 	}
@@ -66,7 +65,7 @@ func (c *console) showHolds(w http.ResponseWriter, r *http.Request, v holdsView)
 			v.Namespaces = append(v.Namespaces, held)
 		}
 	}
-	v.MayChange = web.PrincipalOf(r.Context()).Role.Includes(c.role(apiHold))
+	v.MayChange = c.admits(r.Context(), apiHold)
 	return render(c, w, r, max(v.Refusal.status, http.StatusOK), "holds", v)
 }
 

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/server/api"
-	"github.com/reprieve-project/reprieve/internal/server/web"
 )
 
 const (
@@ -70,18 +67,20 @@ func (c *console) list(w http.ResponseWriter, r *http.Request) (err error) {
 			return nil
 		}
 	}
-	v.Types = slices.DeleteFunc(c.Ledger.Types(), func(t string) bool { return !api.Visible(ctx, t) })
+	v.Types = c.Ledger.ReadableTypes(ctx)
 	if v.Pause, err = c.paused(ctx); err != nil {
 		return err
 	}
-	v.Notices = c.Ledger.Problems(ctx)
-	if v.Roots, err = c.Catalog.Protection(ctx); err != nil {
-		return err
+	if c.seesStatus(ctx) {
+		v.Notices = c.Ledger.Problems(ctx)
+		if v.Roots, err = c.Catalog.Protection(ctx); err != nil {
+			return err
+		}
 	}
 	if v.Charts, err = c.charts(ctx, v.Search.Get("chart")); err != nil {
 		return err
 	}
-	v.Ignored, v.MayPause = v.Search.unknown(nil), web.PrincipalOf(ctx).Role.Includes(c.role(apiPause))
+	v.Ignored, v.MayPause = v.Search.unknown(nil), c.admits(ctx, apiPause)
 	rememberList(w, r, v.Search)
 	status := http.StatusOK
 	if err := c.find(ctx, &v); errors.Is(err, problem.Invalid) {
@@ -94,7 +93,7 @@ func (c *console) list(w http.ResponseWriter, r *http.Request) (err error) {
 
 // find fills in what the search finds.
 func (c *console) find(ctx context.Context, v *listView) error {
-	f, err := c.filter(ctx, v.Search)
+	f, err := c.filter(v.Search)
 	if err != nil {
 		return err
 	}
@@ -161,13 +160,13 @@ func (c *console) fill(ctx context.Context, v *listView, f ledger.Filter) error 
 	for _, run := range runs[:min(len(runs), linesOnPage)] {
 		line, oldest := row{entry: c.entry(run.Records[0])}, run.Records[len(run.Records)-1]
 		if run.Pattern == "" {
-			line.Selectable = c.may(ctx, "restore") && c.Ledger.MayRestore(ctx, line.Record) == nil
+			line.Selectable = c.Ledger.MayRestore(ctx, line.Record) == nil
 		} else {
 			line.Run, line.Size = &run, run.Size()
 			line.Unfolded = v.Search.With("fold", "off", "since", oldest.DeletedAt.Format(time.RFC3339Nano), "until", line.DeletedAt.Format(time.RFC3339Nano))
 		}
 		v.Rows, v.Last = append(v.Rows, line), v.Last+int64(len(run.Records))
-		v.Selectable = v.Selectable || line.Selectable || line.Run != nil && line.Retained() && c.may(ctx, "restore")
+		v.Selectable = v.Selectable || line.Selectable || line.Run != nil && line.Retained() && c.may(ctx, "restore", line.entry)
 	}
 	if f.Token != "" || v.Last < int64(len(records)) {
 		v.Next = string(records[v.Last-1].ID)

@@ -144,7 +144,7 @@ func (c *console) choose(ctx context.Context, q url.Values) ([]ledger.Record, er
 	if unknown := search(q).unknown(append([]string{"all"}, optionNames...)); len(unknown) > 0 {
 		return nil, problem.Invalid.Errorf("there is no filter %.100q", unknown[0])
 	}
-	f, err := c.filter(ctx, search(q))
+	f, err := c.filter(search(q))
 	if err != nil {
 		return nil, err
 	}

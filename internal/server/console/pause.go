@@ -16,11 +16,11 @@ const (
 
 func (c *console) pauseRoutes() []web.Route {
 	return []web.Route{
-		{Pattern: "GET " + pauseURL, Role: c.role(apiPause), Handle: func(w http.ResponseWriter, r *http.Request) error {
+		c.like(apiPause, "GET "+pauseURL, func(w http.ResponseWriter, r *http.Request) error {
 			return c.showPause(w, r, refusal{status: http.StatusOK})
-		}},
-		{Pattern: "POST " + pauseURL, Role: c.role(apiPause), Handle: c.changePause(c.Ledger.Pause)},
-		{Pattern: "POST /console/resume", Role: c.role(apiResume), Handle: c.changePause(func(ctx context.Context, _ string) error { return c.Ledger.Resume(ctx) })},
+		}),
+		c.like(apiPause, "POST "+pauseURL, c.changePause(c.Ledger.Pause)),
+		c.like(apiResume, "POST /console/resume", c.changePause(func(ctx context.Context, _ string) error { return c.Ledger.Resume(ctx) })),
 	}
 }
 
@@ -47,7 +47,7 @@ func (c *console) paused(ctx context.Context) (*pauseBanner, error) {
 	if p == nil {
 		return nil, err
 	}
-	return &pauseBanner{*p, web.PrincipalOf(ctx).Role.Includes(c.role(apiResume))}, err
+	return &pauseBanner{*p, c.admits(ctx, apiResume)}, err
 }
 
 type pauseView struct {

@@ -28,6 +28,9 @@ type purgeView struct {
 }
 
 func (c *console) confirmPurge(w http.ResponseWriter, r *http.Request, e entry) error {
+	if err := c.Ledger.Allow(r.Context(), c.needs("purge"), e.EntityType, e.Path); err != nil {
+		return err
+	}
 	if pause, err := c.paused(r.Context()); err != nil {
 		return err
 	} else if pause != nil || !c.purgeable(e) {

@@ -45,7 +45,7 @@ func (c *console) relatives(ctx context.Context, e entry) (v relatives, err erro
 	for _, r := range inside {
 		v.Inside = append(v.Inside, step{entry: c.entry(r)})
 	}
-	v.MayRestoreInside = c.may(ctx, "restore")
+	v.MayRestoreInside = c.may(ctx, "restore", e)
 	v.InsideCount, err = c.Ledger.Count(ctx, f)
 	return v, err
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
-	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/server/bulkrestore"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
@@ -78,7 +77,7 @@ type reportView struct {
 }
 
 func (c *console) report(w http.ResponseWriter, r *http.Request) error {
-	results, records, err := c.Ledger.ReadReport(r.Context(), r.PathValue("report"), api.VisibleTypes(r.Context(), nil))
+	results, records, err := c.Ledger.ReadReport(r.Context(), r.PathValue("report"))
 	if err != nil {
 		return err
 	}
@@ -114,7 +113,7 @@ func (c *console) showReport(w http.ResponseWriter, r *http.Request, steps []bul
 			v.Unfilled = append(v.Unfilled, s.entry)
 		}
 	}
-	if may := c.may(r.Context(), "restore"); may && retry.Has("id") {
+	if c.admits(r.Context(), apiChange+"restore") && retry.Has("id") {
 		v.Retry = reviewURL + "?" + retry.Encode()
 	}
 	if again.Has("all") || again.Has("inside") {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"context"
 	"maps"
 	"net/url"
 	"regexp"
@@ -78,11 +77,11 @@ func (s search) only(names []string) url.Values {
 	return q
 }
 
-// filter returns what a search picks of the deletions that the caller may see.
-func (c *console) filter(ctx context.Context, s search) (ledger.Filter, error) {
+// filter returns what a search picks.
+func (c *console) filter(s search) (ledger.Filter, error) {
 	q := s.only(filterNames)
 	q["exclude"] = strings.Fields(s.Get("exclude"))
-	return api.ReadFilter(ctx, c.Ledger, q)
+	return api.ReadFilter(c.Ledger, q)
 }
 
 // A tab shows the deletions that are in one condition.

@@ -28,9 +28,14 @@ func (c *console) timeline(ctx context.Context, s spot, changes []history.Change
 	for i, change := range changes {
 		item := timelineItem{Change: change, Spot: spotOf(change.Subject), Ago: clock.Ago(change.At), Emptied: emptied(change)}
 		item.Elsewhere = item.Spot.URL("") != s.URL("")
+		if change.EntityType == history.GrantType { // which no rewind undoes, or stops at
+			items[i] = item
+			continue
+		}
 		// One transaction is one moment, which its newest change stands for.
 		first := i == 0 || !changes[i-1].At.Equal(change.At)
-		if item.Current = fromNow && i == 0; reachable && first && !item.Current && (s.Name == "" || change.DeletionID == "") {
+		item.Current, fromNow = fromNow, false
+		if reachable && first && !item.Current && (s.Name == "" || change.DeletionID == "") {
 			item.Rewind = s.URL("rewind", "to", change.At.Format(time.RFC3339Nano))
 		}
 		if items[i] = item; reachable && change.DeletionID == "" && !change.Open(clock.now, false) {

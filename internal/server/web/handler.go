@@ -147,7 +147,7 @@ func handle(w http.ResponseWriter, r *http.Request, route Route) (err error) {
 
 // admit returns the context of a request, with its caller, and whether the route is open to it.
 func (h *handler) admit(w http.ResponseWriter, r *http.Request, route Route) (context.Context, error) {
-	by := ledger.Caller{RequestID: r.Header.Get("X-Request-Id"), CorrelationID: correlationID(r), Restricted: true}
+	by := ledger.Caller{RequestID: r.Header.Get("X-Request-Id"), CorrelationID: correlationID(r)}
 	var err error
 	if len(by.RequestID) > maxID || len(by.CorrelationID) > maxID {
 		by, err = ledger.Caller{}, problem.Invalid.Errorf("X-Request-Id and X-Correlation-Id may have at most %d bytes", maxID)
@@ -162,7 +162,6 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request, route Route) (co
 		who, err = h.authorize(r, route)
 	}
 	by.Actor, by.Subject, by.Groups, by.Rights = who.Name, who.Subject, who.Groups, who.Rights()
-	by.Restricted = who.Role != Admin
 	return context.WithValue(ledger.WithCaller(r.Context(), by), principalKey{}, who), err
 }
 

@@ -40,6 +40,7 @@ CREATE INDEX catalog_change_name ON catalog_change (name_key){{.Sparse "name_key
 CREATE TABLE catalog_move (
     change_id {{.Key 26}} NOT NULL PRIMARY KEY,
     entity_id {{.Key 26}} NOT NULL,
+    namespace {{.Text}} NOT NULL,
     name      {{.Text}} NOT NULL,
     name_key  {{.Key 32}} NOT NULL,
     root_hash {{.Key 32}} NOT NULL,

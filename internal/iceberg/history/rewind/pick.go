@@ -54,8 +54,8 @@ func (w *Rewinder) pickTable(ctx context.Context, g goal) ([]*entity, error) {
 			current.want.path = current.now.Path
 		}
 	}
-	if g.As != nil {
-		return all, nil
+	if err := w.allowAll(ctx, all); err != nil || g.As != nil {
+		return all, err
 	}
 	if err := w.arrange(ctx, all); err != nil {
 		return nil, err
@@ -104,6 +104,9 @@ func (w *Rewinder) pickNamespace(ctx context.Context, g goal) ([]*entity, error)
 		return nil, problem.NotFound.Errorf("there is no %s, and there was none at %s", g, exactly(g.to))
 	case former == nil && current != nil && current.unborn() && !g.named(current, history.Account.Moves):
 		return nil, &tooEarly{"it had not been created", current.changes[0].At}
+	}
+	if err := w.allowAll(ctx, all); err != nil {
+		return nil, err
 	}
 	return all, w.arrange(ctx, all)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -115,6 +116,9 @@ func (w *Rewinder) plan(ctx context.Context, g goal) (Plan, error) {
 	if err := cmp.Or(group.Wait(), refuseMissing(lacking)); err != nil {
 		return Plan{}, err
 	}
+	if err := w.refuseProtected(ctx, steps); err != nil {
+		return Plan{}, err
+	}
 	p := Plan{To: g.to, Steps: slices.DeleteFunc(steps, func(s Step) bool { return s.Action == "" })}
 	slices.SortStableFunc(p.Steps, func(a, b Step) int { return slices.Compare(a.Levels(), b.Levels()) })
 	sum := sha256.New()
@@ -153,7 +157,7 @@ func (w *Rewinder) step(ctx context.Context, g goal, e *entity) (Step, error) {
 		}
 	}
 	if s.Action != Create && e.want.live {
-		said = append(said, s.rewindRows(ctx, e)...)
+		said = append(said, s.rewindRows(w.ledger.Caller(ctx), e)...)
 	}
 	if !e.namespace() {
 		words, err := w.rewindDocument(ctx, &s, e)
@@ -172,14 +176,14 @@ func (w *Rewinder) step(ctx context.Context, g goal, e *entity) (Step, error) {
 }
 
 // rewindRows plans what lies in the catalog's own rows, and words it.
-func (s *Step) rewindRows(ctx context.Context, e *entity) (said []string) {
+func (s *Step) rewindRows(by ledger.Caller, e *entity) (said []string) {
 	var accounts []history.Account
 	if !samePath(e.now.Path, e.want.path) {
 		s.Becomes, s.edit.To = &e.want.path, &e.want.path
 		accounts = append(accounts, history.Renamed(e.now.Path, e.want.path))
 	}
 	labels, owner := e.want.labels, e.now.Labels.Owner
-	if by := ledger.CallerOf(ctx); by.Restricted && labels.Owner != owner && owner != "" && owner != by.Actor {
+	if labels.Owner != owner && owner != "" && owner != by.Actor && !by.May(access.Manage, target(e.now.EntityType, e.want.path)) {
 		labels.Owner, s.Notes = owner, append(s.Notes, "the owner stays "+owner+": only they or an admin may change that")
 	}
 	if changes := history.Relabelled(e.now.Labels, labels); len(changes) > 0 {

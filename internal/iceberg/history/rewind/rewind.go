@@ -137,8 +137,11 @@ func (w *Rewinder) goal(ctx context.Context, req Request) (g goal, err error) {
 	if err := g.check(); err != nil {
 		return g, err
 	}
+	if err := w.allowGoal(ctx, g); err != nil {
+		return g, err
+	}
 	if req.Before != "" {
-		c, err := w.log.Get(ctx, req.Before)
+		c, err := w.change(ctx, req.Before)
 		g.to, g.before = c.At.Add(-time.Microsecond), &c
 		return g, err
 	}
