@@ -130,7 +130,7 @@ func TestRestoreLooksBeforeItPromises(t *testing.T) {
 		r.Exec("DELETE FROM messageidtable WHERE mailboxid = ?", emptied.ID)
 
 		_, err := r.tryRestore(first, "")
-		assert.ErrorContains(t, err, "1 of the 2 messages")
+		assert.ErrorContains(t, err, "1 of its 2 messages")
 		_, err = r.tryRestore(second, "")
 		assert.ErrorContains(t, err, "had 2 messages, and has 0 now")
 		_, err = r.ledger.Restore(t.Context(), ledger.Ref{ID: first}, ledger.RestoreRequest{Force: true})
