@@ -119,8 +119,8 @@ func TestBlobsInFilesAndOnS3(t *testing.T) {
 		require.NoError(t, put(live.HeaderBlob))
 		require.NoError(t, put(live.BodyBlob))
 
-		expect(t, r.Try("mail", "gc"), 0, "Kept +1 +blobs.*--james-stopped")
-		expect(t, r.Try("mail", "gc", "--james-stopped"), 0, "Removed +1 +blobs +4 B")
+		expect(t, r.Try("mail", "gc"), 0, "Kept +1 +blob .*--james-stopped")
+		expect(t, r.Try("mail", "gc", "--james-stopped"), 0, "Removed +1 +blob +4 B")
 		expect(t, r.Try("mail", "gc"), 0, "Blobs in use +2", "nothing to collect")
 		expect(t, servertest.Run(t, r.Env, append([]string{"mail", "check"}, connection(k, "--blobs", location)...)...), 0, location)
 	}
