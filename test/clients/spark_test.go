@@ -20,7 +20,7 @@ func TestSpark(t *testing.T) {
 	t.Parallel()
 	jars := testserver.SparkJar(t) + ":" + testserver.SparkAWSJar(t)
 	lake := start(t, "--names", "yield")
-	spark := drive(t, []string{"SPARK_LOCAL_IP=127.0.0.1"}, append([]string{
+	spark := drive(t, append([]string{"SPARK_LOCAL_IP=127.0.0.1"}, withoutKeys...), append([]string{
 		"spark", "spark.driver.extraClassPath=" + jars,
 		"spark.master=local[1]", "spark.driver.host=127.0.0.1", "spark.driver.bindAddress=127.0.0.1", "spark.ui.enabled=false",
 		"spark.sql.shuffle.partitions=1", "spark.sql.codegen.wholeStage=false", "spark.sql.adaptive.enabled=false",
@@ -32,6 +32,8 @@ func TestSpark(t *testing.T) {
 	t.Run("PurgeByTheCatalog", func(t *testing.T) { sparkPurgeByTheCatalog(session{t, spark}, lake.in(t)) })
 	t.Run("DeletesLocalFiles", func(t *testing.T) { sparkDeletesLocalFiles(session{t, spark}) })
 	t.Run("DeletesInAVersionedBucket", func(t *testing.T) { sparkDeletesInAVersionedBucket(session{t, spark}) })
+	t.Run("VendedKeys", func(t *testing.T) { sparkWithVendedKeys(session{t, spark}) })
+	t.Run("Signing", func(t *testing.T) { sparkWithSigning(session{t, spark}) })
 	t.Run("ClientGCDeny", func(t *testing.T) { sparkClientGCDeny(session{t, spark}) })
 	t.Run("FortyTables", func(t *testing.T) { sparkDropsFortyTables(session{t, spark}) })
 	t.Run("Rewind", func(t *testing.T) { sparkAccidentsAreRewound(session{t, spark}) })

@@ -141,7 +141,7 @@ func (v *visit) refuseShared(t *tenant, f folder, l storage.Location) error {
 	if v.by.May(v.action, access.Catalog) {
 		return nil
 	}
-	if f.Location.Dir() == v.files.Root() && strings.HasSuffix(string(f.Location), ".db") {
+	if v.commons(f.Location) {
 		return problem.Forbidden.Errorf("the location %s is the folder of a namespace, where any new table may come to lie: give %s a location of its own", f.Location, v.path.Dotted())
 	}
 	barred, known := v.barred[f.Location]
