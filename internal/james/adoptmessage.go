@@ -88,7 +88,8 @@ func (a adopter) adoptPage(ctx context.Context, p pin, page []store.Copy, from f
 	}
 	var left atomic.Int64
 	err = inParallel(ctx, len(page), func(ctx context.Context, i int) (err error) {
-		c, held := page[i], false
+		c := page[i]
+		var held bool
 		switch {
 		case present[c.UID] && !a.all:
 			held = a.abandoned(p)

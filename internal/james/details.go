@@ -62,9 +62,9 @@ func (d details) covered() []keyspace.ID {
 	if d.Copy != nil {
 		return []keyspace.ID{d.Pin}
 	}
-	ids := make([]keyspace.ID, len(d.Mailboxes))
-	for i, m := range d.Mailboxes {
-		ids[i] = m.ID
+	ids := make([]keyspace.ID, 0, len(d.Mailboxes)+1)
+	for _, m := range d.Mailboxes {
+		ids = append(ids, m.ID)
 	}
 	if d.Adopted != nil {
 		ids = append(ids, d.Adopted.Former)

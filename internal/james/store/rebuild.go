@@ -35,14 +35,14 @@ func (s Store) StartRights(ctx context.Context, mailbox keyspace.ID, rights map[
 	}
 	event := aclEvent{AggregateKey: mailbox.String(), Type: "acl-updated"}
 	event.Diff.Old = acl{map[string]json.RawMessage{}}
-	var current, listed []keyspace.Statement
+	var writes, listed []keyspace.Statement
 	for key, letters := range rights {
 		quoted, err := json.Marshal(letters)
 		if err != nil {
 			return err
 		}
 		event.Diff.New = event.Diff.New.with(key, quoted)
-		current = append(current, keyspace.CQL("INSERT INTO aclv2 (id, key, rights) VALUES (?, ?, ?)", mailbox, key, strings.Split(letters, "")))
+		writes = append(writes, keyspace.CQL("INSERT INTO aclv2 (id, key, rights) VALUES (?, ?, ?)", mailbox, key, strings.Split(letters, "")))
 		if !strings.HasPrefix(key, "-") && !strings.HasPrefix(key, "$") { // a denial, or a group
 			listed = append(listed, keyspace.CQL("INSERT INTO usermailboxacl (username, mailboxid, rights) VALUES (?, ?, ?)", key, mailbox, letters))
 		}
@@ -53,7 +53,7 @@ func (s Store) StartRights(ctx context.Context, mailbox keyspace.ID, rights map[
 	}
 	classic, _ := json.Marshal(event.Diff.New) // both hold only strings
 	logged, _ := json.Marshal(event)
-	writes := append(current, keyspace.CQL("INSERT INTO eventstore (aggregateid, eventid, event) VALUES (?, 0, ?)", mailbox.String(), string(logged)))
+	writes = append(writes, keyspace.CQL("INSERT INTO eventstore (aggregateid, eventid, event) VALUES (?, 0, ?)", mailbox.String(), string(logged)))
 	if version.Int("version") < firstWithACLv2 {
 		writes = []keyspace.Statement{keyspace.CQL("INSERT INTO acl (id, acl, version) VALUES (?, ?, 0)", mailbox, string(classic))}
 	}

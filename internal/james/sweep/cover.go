@@ -53,8 +53,9 @@ func (s *Sweeper) subjectsOf(ctx context.Context, r ledger.Record) (subjects []s
 			subjects = append(subjects, l.Subject)
 		}
 	case DeadMailboxType:
-		mailboxes = make([]keyspace.ID, 1)
-		mailboxes[0], err = keyspace.ParseID(r.EntityID)
+		var id keyspace.ID
+		id, err = keyspace.ParseID(r.EntityID)
+		mailboxes = []keyspace.ID{id}
 	default:
 		mailboxes, err = james.Covered(r)
 	}
