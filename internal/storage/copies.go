@@ -104,21 +104,55 @@ func (w *Warehouse) RemoveCopies(ctx context.Context, owner string, files []Loca
 
 // Copies is a listing of one owner's safety copies.
 type Copies struct {
+	// Unlisted are the folders that the server may not look in.
+	Unlisted []Location
+
 	w     *Warehouse
 	owner string
 	sizes map[localStore]map[copyID]int64
+	// last has the size of each copy that is all that is left of its file.
+	last map[lastCopy]int64
+}
+
+type lastCopy struct {
+	store localStore
+	id    copyID
 }
 
 // ListCopies lists an owner's safety copies. A root that is not mounted has none.
 func (w *Warehouse) ListCopies(ctx context.Context, owner string) (*Copies, error) {
-	c := &Copies{w: w, owner: owner, sizes: map[localStore]map[copyID]int64{}}
+	c := &Copies{w: w, owner: owner, sizes: map[localStore]map[copyID]int64{}, last: map[lastCopy]int64{}}
 	for _, s := range w.localRoots() {
 		err := w.call(ctx, "list copies in", s.root, func(store) error {
 			return s.inFolder(s.copiesOf(owner), func(f folder) error {
 				c.sizes[s] = map[copyID]int64{}
 				return f.each(ctx, func(entry fs.FileInfo) error {
 					if id, err := hex.DecodeString(entry.Name()); err == nil && len(id) == len(copyID{}) {
-						c.sizes[s][copyID(id)] = entry.Size()
+						if c.sizes[s][copyID(id)] = entry.Size(); onlyLink(entry) {
+							c.last[lastCopy{s, copyID(id)}] = entry.Size()
+						}
+					}
+					return nil
+				})
+			})
+		})
+		if errors.Is(err, fs.ErrPermission) {
+			c.Unlisted = append(c.Unlisted, s.copiesOf(owner))
+		} else if err != nil && !errors.Is(err, errNoRoot) {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// CopyOwners returns the owners that have copies in some root that the server can look in.
+func (w *Warehouse) CopyOwners(ctx context.Context) (owners []string, err error) {
+	for _, s := range w.localRoots() {
+		err := w.call(ctx, "list copies in", s.root, func(store) error {
+			return s.inFolder(s.root.Join(copiesName), func(f folder) error {
+				return f.each(ctx, func(entry fs.FileInfo) error {
+					if entry.IsDir() {
+						owners = append(owners, entry.Name())
 					}
 					return nil
 				})
@@ -128,7 +162,8 @@ func (w *Warehouse) ListCopies(ctx context.Context, owner string) (*Copies, erro
 			return nil, err
 		}
 	}
-	return c, nil
+	slices.Sort(owners)
+	return slices.Compact(owners), nil
 }
 
 // Has reports whether the listing has a copy of l.
@@ -141,6 +176,23 @@ func (c *Copies) Has(l Location) bool {
 		}
 	}
 	return false
+}
+
+// AnyLast reports whether some copy was all that was left of its file, when it was listed.
+func (c *Copies) AnyLast() bool { return len(c.last) > 0 }
+
+// TakeLast reports, once, that the copy of l was such a one, and its size.
+func (c *Copies) TakeLast(l Location) (size int64, last bool) {
+	for s := range c.sizes {
+		if s.root.Contains(l) {
+			at := lastCopy{s, s.copyID(l)}
+			if size, last = c.last[at]; last {
+				delete(c.last, at)
+				break
+			}
+		}
+	}
+	return size, last
 }
 
 // Spare takes the copy of l out of the listing.
@@ -165,11 +217,28 @@ func (c *Copies) Total() (count, bytes int64) {
 // Give makes another owner a copy of each of some files that has one in the listing, also where the file itself is gone.
 func (c *Copies) Give(ctx context.Context, to string, files []Location) error {
 	for s := range c.sizes {
-		if err := c.w.call(ctx, "copy files in", s.root, func(store) error { return s.give(c.owner, to, files) }); err != nil {
+		var ids []copyID
+		for _, l := range files {
+			if s.root.Contains(l) {
+				ids = append(ids, s.copyID(l))
+			}
+		}
+		if err := c.w.call(ctx, "copy files in", s.root, func(store) error { return s.give(c.owner, to, ids) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Move makes all the copies in the listing another owner's.
+func (c *Copies) Move(ctx context.Context, to string) error {
+	for s, sizes := range c.sizes {
+		ids := slices.Collect(maps.Keys(sizes))
+		if err := c.w.call(ctx, "copy files in", s.root, func(store) error { return s.give(c.owner, to, ids) }); err != nil {
+			return err
+		}
+	}
+	return c.Remove(ctx, true)
 }
 
 // Remove removes the copies in the listing. With whole, it also removes their folder if that is then empty.

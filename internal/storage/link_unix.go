@@ -4,7 +4,9 @@ package storage
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,4 +18,20 @@ func link(from *os.File, name string, to *os.File, newName string) error {
 			return err
 		}
 	}
+}
+
+// sameFile reports whether two names in open folders are links to one file.
+func sameFile(dir *os.File, name string, otherDir *os.File, other string) (bool, error) {
+	var a, b unix.Stat_t
+	if err := unix.Fstatat(int(dir.Fd()), name, &a, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return false, err
+	}
+	err := unix.Fstatat(int(otherDir.Fd()), other, &b, unix.AT_SYMLINK_NOFOLLOW)
+	return a.Dev == b.Dev && a.Ino == b.Ino, err
+}
+
+// onlyLink reports whether a file may have no other name.
+func onlyLink(info fs.FileInfo) bool {
+	stat, known := info.Sys().(*syscall.Stat_t)
+	return !known || stat.Nlink == 1
 }

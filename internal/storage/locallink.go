@@ -74,7 +74,7 @@ func (s localStore) copy(ctx context.Context, owner string, files []Location) (r
 	for _, l := range files {
 		err := k.enter(l.Dir())
 		if err == nil {
-			err = link(k.dir, l.Base(), k.copies, s.copyID(l).String())
+			err = k.copyFile(l, owner)
 		}
 		if unlessMissing(err) != nil && !absent(err) && !errors.Is(err, fs.ErrExist) {
 			refused, cause = append(refused, l), err
@@ -83,7 +83,26 @@ func (s localStore) copy(ctx context.Context, owner string, files []Location) (r
 	return refused, cause, ctx.Err()
 }
 
-func (s localStore) give(from, to string, files []Location) error {
+// copyFile copies a file of the open folder. It replaces the copy of an earlier file at that path, which would come back in its place.
+func (k *linker) copyFile(l Location, owner string) error {
+	name := k.copyID(l).String()
+	if err := link(k.dir, l.Base(), k.copies, name); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if same, err := sameFile(k.dir, l.Base(), k.copies, name); same || err != nil {
+		return err
+	}
+	// By a rename, so that the path is never without a copy. What a crash leaves goes as any copy that nothing needs.
+	var spare copyID
+	_, _ = rand.Read(spare[:]) // It never fails.
+	if err := link(k.dir, l.Base(), k.copies, spare.String()); err != nil {
+		return err
+	}
+	dir := k.copiesOf(owner).below(k.root) + "/"
+	return (*k.trail)[0].Rename(dir+spare.String(), dir+name)
+}
+
+func (s localStore) give(from, to string, ids []copyID) error {
 	k, err := s.linker(to, true)
 	if err != nil {
 		return err
@@ -92,12 +111,9 @@ func (s localStore) give(from, to string, files []Location) error {
 	if err := k.enter(s.copiesOf(from)); err != nil {
 		return unlessMissing(err)
 	}
-	for _, l := range files {
-		if s.root.Contains(l) {
-			name := s.copyID(l).String()
-			if err := link(k.dir, name, k.copies, name); err != nil && !absent(err) && !errors.Is(err, fs.ErrExist) {
-				return err
-			}
+	for _, id := range ids {
+		if err := link(k.dir, id.String(), k.copies, id.String()); err != nil && !absent(err) && !errors.Is(err, fs.ErrExist) {
+			return err
 		}
 	}
 	return nil

@@ -20,6 +20,12 @@ func tallyCopies(copies *storage.Copies) ledger.Tally {
 	return ledger.Tally{What: "safety copies", Unit: CopyUnit, Count: count, Bytes: bytes}
 }
 
+func noteUnlisted(r *ledger.Receipt, copies *storage.Copies) {
+	for _, folder := range copies.Unlisted {
+		r.Note("The server may not look in " + string(folder) + ": any safety copies there remain.")
+	}
+}
+
 // removeCopies removes all of the table's safety copies, whatever the fate of its files. They go before
 // the files, so that a restore which has lost to this purge cannot bring any back behind it.
 func (p *purge) removeCopies(ctx context.Context, job *ledger.Job, sofar *ledger.Receipt) error {
@@ -27,9 +33,10 @@ func (p *purge) removeCopies(ctx context.Context, job *ledger.Job, sofar *ledger
 	if err != nil {
 		return err
 	}
+	noteUnlisted(sofar, copies)
 	tally := tallyCopies(copies)
 	if tally.Count > 0 {
-		if err := p.handOverAll(ctx, copies); err != nil {
+		if err := p.partWithAll(ctx, copies); err != nil {
 			return err
 		}
 		// A run that follows a failure here has counted them already.
@@ -43,8 +50,8 @@ func (p *purge) removeCopies(ctx context.Context, job *ledger.Job, sofar *ledger
 	return copies.Remove(ctx, true)
 }
 
-// handOverAll is [purge.handOver] for all the table's files, if another table names any in its folders.
-func (p *purge) handOverAll(ctx context.Context, copies *storage.Copies) error {
+// partWithAll is [purge.partWith] for all the table's files. It reads them only if another table names any in its folders, or a client has deleted any.
+func (p *purge) partWithAll(ctx context.Context, copies *storage.Copies) error {
 	if err := p.index.CatchUp(ctx); err != nil {
 		return err
 	}
@@ -55,18 +62,39 @@ func (p *purge) handOverAll(ctx context.Context, copies *storage.Copies) error {
 			return err
 		}
 	}
-	if !shared {
+	if !shared && !copies.AnyLast() {
 		return nil
 	}
+	reach, err := p.history.Reach(p.db.Read(ctx), p.tableID)
+	if err != nil {
+		return err
+	}
+	needed, _ := past{standing{metadataFile: p.details.MetadataFile}, reach}.divide(0, 0)
 	var batch []tablefiles.Reference
 	kept := p.files.Recovering(&storage.Recovery{Owner: p.tableID, DryRun: true})
-	_, err := tablefiles.Trace(ctx, kept, p.pace, tablefiles.Reach{MetadataFile: p.details.MetadataFile}, func(ref tablefiles.Reference) (err error) {
+	_, err = tablefiles.Trace(ctx, kept, p.pace, needed, func(ref tablefiles.Reference) (err error) {
 		if batch = append(batch, ref); len(batch) == storage.BatchSize {
-			batch, err = nil, p.handOver(ctx, copies, batch)
+			batch, err = nil, p.partWith(ctx, copies, batch)
 		}
 		return err
 	})
-	return cmp.Or(err, p.handOver(ctx, copies, batch))
+	return cmp.Or(err, p.partWith(ctx, copies, batch))
+}
+
+// partWith comes before the copies of some files are removed. If there is to be a receipt, it lists those whose files no purge will find.
+func (p *purge) partWith(ctx context.Context, copies *storage.Copies, refs []tablefiles.Reference) error {
+	var last []tablefiles.Removed
+	for _, ref := range refs {
+		if size, is := copies.TakeLast(ref.Location); is && p.record.ID != "" {
+			last = append(last, tablefiles.Removed{Location: ref.Location, What: "safety copy of a " + ref.Kind.String(), Bytes: size})
+		}
+	}
+	for some := range slices.Chunk(last, storage.BatchSize) {
+		if err := p.logRemoved(ctx, some); err != nil {
+			return err
+		}
+	}
+	return p.handOver(ctx, copies, refs)
 }
 
 // handOver gives the copies of some files to the live and restorable tables that name them too.
@@ -95,6 +123,35 @@ func (p *purge) handOver(ctx context.Context, copies *storage.Copies, refs []tab
 		}
 	}
 	return err
+}
+
+// inheritCopies gives tables that were found in storage the safety copies that they had under ids which
+// the database has lost, and which nothing would ever remove. It is given their ids by their metadata files.
+func (c *Catalog) inheritCopies(ctx context.Context, found map[storage.Location]string) error {
+	if len(found) == 0 {
+		return nil
+	}
+	owners, err := c.files.CopyOwners(ctx)
+	if err != nil {
+		return err
+	}
+	for _, owner := range owners {
+		if claims, err := c.claimsOf(c.db.Read(ctx), owner); err != nil {
+			return err
+		} else if len(claims) > 0 {
+			continue
+		}
+		copies, err := c.files.ListCopies(ctx, owner)
+		for file, id := range found {
+			if err == nil && copies.Has(file) {
+				err = copies.Move(ctx, id)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // oldVersions returns the purge of the old versions in a scope, or nil if none of the table's folders is in a versioned bucket.

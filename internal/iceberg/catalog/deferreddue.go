@@ -167,6 +167,9 @@ func (c *Catalog) orderWithDeferred(ctx context.Context, tableID string, all boo
 
 // doomed returns the files that a vacuum is to remove, unless another table names them.
 func (k *reckoning) doomed(ctx context.Context, o vacuumOrder) ([]tablefiles.Reference, error) {
+	if k.census.Damaged != nil && !o.OnlyDeferred {
+		return nil, k.census.Damaged
+	}
 	if o.DeferredUntil.IsZero() {
 		return k.census.Expired, nil
 	}

@@ -48,12 +48,12 @@ func (p past) divide(since, asIfClosed int64) (needed, ended tablefiles.Reach) {
 	return needed, ended
 }
 
-// lastEnded returns the version of the latest removal whose window has ended, or 0.
+// lastEnded returns the version of the latest removal whose window has ended, or 0. If that has been forgotten, it may be a later one.
 func (p past) lastEnded() int64 {
 	if len(p.Ended) == 0 {
-		return 0
+		return p.Forgotten
 	}
-	return p.Ended[len(p.Ended)-1].Version
+	return max(p.Ended[len(p.Ended)-1].Version, p.Forgotten)
 }
 
 // A reckoning finds the files that only a table's past names, and lets go of the table's hold on them.
@@ -120,7 +120,7 @@ func (k *reckoning) changed(ctx context.Context) (bool, error) {
 
 // letGo removes the safety copies and the references that the table no longer needs.
 func (k *reckoning) letGo(ctx context.Context) error {
-	if err := k.handOver(ctx, k.copies, k.census.Expired); err != nil {
+	if err := k.partWith(ctx, k.copies, k.census.Expired); err != nil {
 		return err
 	}
 	if err := k.copies.Remove(ctx, false); err != nil {

@@ -143,6 +143,7 @@ func (p *purge) planScope(ctx context.Context, s tablefiles.Scope, copies *stora
 		return plan, err
 	}
 	plan.Removed, plan.Kept, plan.Notes = append(plan.Removed, files.Removed...), files.Kept, files.Notes
+	noteUnlisted(&plan, copies)
 	versions, err := oldVersions()
 	if err != nil || versions == nil {
 		return plan, err

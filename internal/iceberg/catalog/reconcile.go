@@ -47,6 +47,7 @@ func (c *Catalog) Reconcile(ctx context.Context, req ReconcileRequest) (done Rec
 	case <-ctx.Done():
 		return done, ctx.Err()
 	}
+	registered := map[storage.Location]string{}
 	for i := range done.Differences {
 		switch d := &done.Differences[i]; {
 		case d.Outcome != Planned:
@@ -57,9 +58,16 @@ func (c *Catalog) Reconcile(ctx context.Context, req ReconcileRequest) (done Rec
 				d.Outcome, d.Note = Failed, err.Error()
 				continue
 			}
-			d.Outcome = Taken
+			if d.Outcome = Taken; d.Found == UnknownTable {
+				if t, err := findTable(c.db.Read(ctx), anyKind, d.Path); err == nil {
+					registered[c.files.Canonical(d.Files[0])] = t.id
+				}
+			}
 			c.log.InfoContext(ctx, "table reconciled", "actor", ledger.CallerOf(ctx).Actor, "table", d.Dotted(), "metadata_file", d.Files[0])
 		}
+	}
+	if err := c.inheritCopies(ctx, registered); err != nil {
+		c.log.WarnContext(ctx, "the earlier safety copies of reconciled tables stay, and no purge will remove them", "error", err)
 	}
 	return done, nil
 }

@@ -111,7 +111,7 @@ func (c *Catalog) release(ctx context.Context, tableID string, p past, released 
 	if err := c.db.Update(ctx, func(tx *sqldb.Tx) error { return c.history.CloseWindow(tx, tableID, p.Closable) }); err != nil {
 		return err
 	}
-	k, err := c.reckon(ctx, tableID, released, false)
+	k, err := c.reckon(ctx, tableID, released, released < p.Forgotten)
 	if err == nil {
 		err = k.beginRelease(ctx)
 	}

@@ -221,6 +221,7 @@ func (c *Catalog) Fork(ctx context.Context, past *metadata.Document, of ledger.P
 		func(tx *sqldb.Tx, nc *newTable) {
 			nc.arrival = func(doc *metadata.Document, file string) history.Account { return history.Forked(doc, file, of, at) }
 			guard(tx)
+			c.Watch(tx, nc.id)
 			c.ledger.Changed(tx)
 		})
 	return err

@@ -104,12 +104,18 @@ func Behind(tableID string) string {
 // Cover gives a table's local files their safety copies now, since a client may be about to delete
 // them. It waits for no other table. A failure is left to the background to report.
 func (x *Index) Cover(ctx context.Context, tableID string) {
+	_ = x.catchUpWith(context.WithoutCancel(ctx), tableID)
+}
+
+// catchUpWith is [Index.CatchUp] for one table.
+func (x *Index) catchUpWith(ctx context.Context, tableID string) error {
 	tasks, err := sqldb.All(x.db.Read(ctx), (*task).fields, "SELECT task_id, table_id, work FROM index_task WHERE table_id = ?", tableID)
 	for some := range slices.Chunk(tasks, atOnce) {
 		if err == nil {
-			err = x.do(context.WithoutCancel(ctx), some)
+			err = x.do(ctx, some)
 		}
 	}
+	return err
 }
 
 // Touch has the index ask again whether a table wants safety copies.

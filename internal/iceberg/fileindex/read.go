@@ -51,7 +51,7 @@ func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
 	r := &recorder{Index: x, ctx: ctx, table: t, copier: copier{
 		files: x.files, tableID: t.id, on: t.copying == CopyOn, counted: map[storage.Location]bool{}, uncopied: map[storage.Location]*uncopied{},
 	}}
-	replaced, err := r.metadataFiles(tasks)
+	latest, replaced, err := r.metadataFiles(tasks)
 	if err != nil {
 		return err
 	}
@@ -72,13 +72,24 @@ func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
 		err = x.saveUncopied(ctx, r, tasks[0])
 	}
 	if err == nil && r.copier.on {
-		_ = x.files.RemoveCopies(ctx, t.id, replaced) // At worst one stays until the table's next release.
+		r.dropReplaced(latest, replaced)
 	}
 	return err
 }
 
-// metadataFiles adds those that tasks bring, and returns those that they replace. Only the latest gets a copy.
-func (r *recorder) metadataFiles(tasks []task) (replaced []storage.Location, err error) {
+// dropReplaced removes the copies of earlier metadata files. At worst they stay until the table's next release.
+func (r *recorder) dropReplaced(latest storage.Location, replaced []storage.Location) {
+	if !slices.ContainsFunc(replaced, storage.Location.IsLocal) {
+		return
+	}
+	// If the latest went before it got its copy, an earlier one is the only way to all the other copies.
+	if there, _ := r.files.Exists(r.ctx, latest); there {
+		_ = r.files.RemoveCopies(r.ctx, r.table.id, replaced)
+	}
+}
+
+// metadataFiles adds those that tasks bring, and returns the latest and those that they replace. Only the latest gets a copy.
+func (r *recorder) metadataFiles(tasks []task) (latest storage.Location, replaced []storage.Location, err error) {
 	for _, k := range tasks {
 		if l, err := storage.Parse(k.Replaced); err == nil {
 			replaced = append(replaced, r.files.Canonical(l))
@@ -88,10 +99,12 @@ func (r *recorder) metadataFiles(tasks []task) (replaced []storage.Location, err
 		if l, bad := storage.Parse(k.MetadataFile); bad == nil && err == nil {
 			ref := tablefiles.MetadataReference(r.files.Canonical(l))
 			ref.Logged, ref.Carried = slices.Contains(replaced, ref.Location), !k.First
-			err = r.add(ref)
+			if err = r.add(ref); !ref.Logged {
+				latest = ref.Location
+			}
 		}
 	}
-	return replaced, err
+	return latest, replaced, err
 }
 
 // saveUncopied ends one of the tasks too, so that a second worker does not count their files again.

@@ -22,6 +22,10 @@ type Release struct {
 // a commit records from now on gets a new generation, which the release leaves alone.
 func (x *Index) BeginRelease(ctx context.Context, tableID string) (r Release, err error) {
 	r = Release{x: x, tableID: tableID}
+	// Done later, the task of an earlier commit would record and copy its expired files as if they were in use again.
+	if err := x.catchUpWith(ctx, tableID); err != nil {
+		return r, err
+	}
 	err = x.db.Update(ctx, func(tx *sqldb.Tx) error {
 		tx.Exec("UPDATE indexed_table SET generation = generation + 1 WHERE table_id = ?", tableID)
 		r.generation, err = sqldb.Value[int64](tx, "SELECT generation FROM indexed_table WHERE table_id = ?", tableID)

@@ -29,6 +29,8 @@ type Reach struct {
 	Open, Ended []Removal
 	// Closable is the version up to which every window has ended. See [Log.CloseWindow].
 	Closable int64
+	// Forgotten is the version up to which removals may be missing from Ended, since the history is trimmed or began later.
+	Forgotten int64
 	// ShrinksAt is when Open next loses an element. It is zero if it is empty, or the table is held.
 	ShrinksAt time.Time
 	Held      bool
@@ -51,6 +53,13 @@ func (l *Log) Reach(r sqldb.Reader, tableID string) (reach Reach, err error) {
 	reach.Closable, err = sqldb.Value[int64](r, "SELECT MAX(entity_version) FROM catalog_change WHERE entity_id = ? AND metadata_location IS NOT NULL AND "+ended, args...)
 	if err != nil {
 		return reach, err
+	}
+	oldest, _, err := sqldb.One(r, (*Change).fields, "SELECT "+changeColumns+fromChanges+" WHERE c.entity_id = ? ORDER BY c.entity_id, c.change_id LIMIT 1", tableID)
+	if err != nil {
+		return reach, err
+	}
+	if oldest.ExpiresAt.IsZero() && oldest.Version > 1 { // A trim closes the window of the first change that it leaves.
+		reach.Forgotten = oldest.Version
 	}
 	changes, err := sqldb.All(r, (*Change).undoFields, selectUndoable+" WHERE c.entity_id = ? AND c.removes = 1", tableID)
 	if err != nil {

@@ -3,6 +3,7 @@ package tablefiles
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -14,6 +15,8 @@ type Census struct {
 	needed map[key]bool
 	// Expired are the latter, each once, without metadata files.
 	Expired []Reference
+	// Damaged is set if Expired may lack some, because a file that lists them is there and cannot be read.
+	Damaged error
 }
 
 // Needs reports whether the table needs a file.
@@ -40,7 +43,19 @@ func TakeCensus(ctx context.Context, w *storage.Warehouse, pace *Pace, needed, e
 	}
 
 	expired := map[key]bool{}
-	past := &walk{w: w, pace: pace, unread: func(file, error) error { return nil }, found: func(_ context.Context, f file) error {
+	unread := func(f file, cause error) error {
+		if !errors.Is(cause, errDamaged) || f.kind == metadataFile {
+			return nil
+		}
+		there, err := w.Recovering(nil).Exists(ctx, f.at)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if there {
+			c.Damaged = problem.Conflict.Errorf("%s; repair it, or remove it to give up the files that only it names, and retry", unreadable(f, cause).Error())
+		}
+		return err
+	}
+	past := &walk{w: w, pace: pace, unread: unread, found: func(_ context.Context, f file) error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if id := f.key(); f.at != "" && f.kind != metadataFile && !c.needed[id] && !expired[id] {
