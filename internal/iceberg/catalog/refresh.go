@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
@@ -84,11 +85,15 @@ func (c *Catalog) commitWritten(ctx context.Context, baseFile string, next *newT
 	if lost {
 		base = next.doc
 	}
-	change, err := c.indexChange(next.id, next.MetadataFile, next.doc, next.doc)
+	change, err := c.indexChange(next.id, next.MetadataFile, next.doc, base)
 	if err != nil {
 		return err
 	}
-	change.Whole = true // the index has seen none of the commits between
+	// The index has seen none of the commits between.
+	change.Whole, change.Added, change.Replaced = true, metadata.Addition{}, baseFile
+	if lost { // Anything may have expired, and only that file's copy can tell a rewind what.
+		change.Removes, change.Replaced = true, ""
+	}
 	return c.index.Update(ctx, []fileindex.Change{change}, func(tx *sqldb.Tx) error {
 		if err := c.apply(tx, &prepared{newTable: next, base: Table{MetadataFile: baseFile, Document: base}, written: true}); err != nil {
 			return err

@@ -190,6 +190,9 @@ func (c *Catalog) repair(ctx context.Context, t row, dryRun bool) (done Repaired
 			t = now
 			missing, err = tablefiles.VerifyAll(ctx, w, storage.Location(t.MetadataFile))
 		}
+		if err == nil && slices.Contains(missing.Examples, t.MetadataFile) {
+			done.Error, err = c.salvage(ctx, w, t)
+		}
 		return err
 	})
 	done.MissingCount, done.Missing, done.Unchecked = missing.Count, append([]string{}, missing.Examples...), missing.Unchecked

@@ -13,7 +13,8 @@ import (
 // salvage is for a table whose current metadata file went before it got its safety copy. Through w, it brings back
 // the latest earlier version that it can, and returns what to do with that, or "" if there is none.
 func (c *Catalog) salvage(ctx context.Context, w *storage.Warehouse, t row) (advice string, err error) {
-	changes, _, err := c.history.List(ctx, history.Filter{EntityIDs: []string{t.id}, Page: ledger.Page{Size: ledger.MaxPageSize}})
+	asServer := ledger.Background(ctx, ledger.CallerOf(ctx).RequestID) // Nobody has asked for a repair that follows a restore.
+	changes, _, err := c.history.List(asServer, history.Filter{EntityIDs: []string{t.id}, Page: ledger.Page{Size: ledger.MaxPageSize}})
 	if err != nil {
 		return "", err
 	}

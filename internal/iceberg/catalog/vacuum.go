@@ -225,6 +225,7 @@ func (k *reckoning) beginVacuum(ctx context.Context, job *ledger.Job, sofar *led
 		return nil, err
 	}
 	sofar.Remove(tallyCopies(k.copies))
+	noteUnlisted(sofar, k.copies)
 	if err := k.letGo(ctx); err != nil {
 		return nil, err
 	}
