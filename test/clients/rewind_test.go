@@ -39,6 +39,9 @@ var accidents = []accident{
 	{name: "partition", told: "changed the partitioning", statements: []string{
 		"ALTER TABLE $T ADD PARTITION FIELD bucket(2, id)", "ALTER TABLE $T WRITE ORDERED BY item", "INSERT INTO $T VALUES (9, 'x')",
 	}},
+	{name: "namesake", told: "dropped column item", statements: []string{
+		"ALTER TABLE $T DROP COLUMN item", "ALTER TABLE $T ADD PARTITION FIELD bucket(2, id) AS item", "INSERT INTO $T VALUES (9)",
+	}},
 	{name: "refs", told: "removed tag first", statements: []string{
 		"ALTER TABLE $T DROP TAG first", "INSERT OVERWRITE $T.branch_side VALUES (9, 'x')", "CALL undo.system.fast_forward('oops.refs', 'main', 'side')",
 	}},
