@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -58,7 +59,7 @@ func (t Tally) Noun() string {
 	// The noun is the last word before any that qualify it, as in "safety copies of data files".
 	words := strings.Fields(what)
 	for i, word := range words {
-		if i+1 < len(words) && !strings.Contains(" of in that from with without by ", " "+words[i+1]+" ") {
+		if i+1 < len(words) && !slices.Contains([]string{"of", "in", "that", "from", "with", "without", "by"}, words[i+1]) {
 			continue
 		}
 		for _, ending := range [][2]string{{"ies", "y"}, {"xes", "x"}, {"s", ""}} {

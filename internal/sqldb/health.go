@@ -26,7 +26,7 @@ type probe func(context.Context, *DB) *problem.Kind
 // probeReadOnly asks with a query that gives 1 on a node that takes no writes.
 func probeReadOnly(query string) probe {
 	return func(ctx context.Context, db *DB) *problem.Kind {
-		if yes, err := Value[bool](db.Read(ctx), query); err != nil || !yes {
+		if yes, _ := Value[bool](db.Read(ctx), query); !yes { // or it cannot be asked
 			return nil
 		}
 		db.discardIdle() // so that the next probe may reach a new primary

@@ -43,10 +43,10 @@ func (l layout) members(e *entry) []member {
 	return []member{identity, may("timestamp-ms", &e.at)}
 }
 
-func (l layout) decode(raw json.RawMessage) (*entry, object, error) {
+func (l layout) decode(raw json.RawMessage) (*entry, error) {
 	e := &entry{raw: raw}
-	o, err := decodeObject(raw, l.members(e)...)
-	return e, o, err
+	_, err := decodeObject(raw, l.members(e)...)
+	return e, err
 }
 
 // accept returns the entry that an update has under key, once check has passed
@@ -76,7 +76,7 @@ func (d *listDecoder) UnmarshalJSON(raw []byte) error {
 	}
 	*d.entries = make(list, len(elements))
 	for i, element := range elements {
-		e, _, err := d.layout.decode(element)
+		e, err := d.layout.decode(element)
 		if err != nil {
 			return fmt.Errorf("element %d: %w", i, err)
 		}

@@ -152,7 +152,7 @@ func (e *tableEdit) rewindStatistics(files *list, past list, old map[int64]bool)
 	current := files.without(func(f *entry) bool { return !old[f.id] })
 	past = past.without(func(f *entry) bool { return !old[f.id] })
 	if !slices.EqualFunc(current, past, func(a, b *entry) bool { return a.id == b.id && alike(a, b, bySnapshot) }) {
-		*files, e.changed = append(past, files.without(func(f *entry) bool { return old[f.id] })...), true
+		*files, e.changed = slices.Concat(past, files.without(func(f *entry) bool { return old[f.id] })), true
 	}
 }
 

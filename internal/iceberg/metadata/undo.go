@@ -246,7 +246,7 @@ func (l listPart) assemble(pieces []piece) error {
 	for _, p := range pieces {
 		switch end := p.From + p.Count; {
 		case p.Entry != nil:
-			e, _, err := l.layout.decode(p.Entry)
+			e, err := l.layout.decode(p.Entry)
 			if err != nil {
 				return err
 			}

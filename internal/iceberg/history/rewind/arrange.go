@@ -43,7 +43,7 @@ func (w *Rewinder) arrange(ctx context.Context, all []*entity) error {
 	for _, e := range slices.DeleteFunc(slices.Clone(all), func(e *entity) bool { return !e.arrives() }) {
 		a.succeed(e)
 	}
-	for a.leaveOutBlocked() { //nolint:revive // each round may block others
+	for a.leaveOutBlocked() { // each round may block others
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (w *Rewinder) pickTable(ctx context.Context, g goal) ([]*entity, error) {
 	case former != nil:
 		all = []*entity{current, former}
 	case current.unborn() && (g.As != nil || !g.named(current, history.Account.Moves)):
-		return nil, &tooEarly{"it had not been created", current.changes[0].At}
+		return nil, &tooEarlyError{"it had not been created", current.changes[0].At}
 	default:
 		if all = []*entity{current}; !g.named(current, history.Account.Moves) {
 			current.want.path = current.now.Path
@@ -103,7 +103,7 @@ func (w *Rewinder) pickNamespace(ctx context.Context, g goal) ([]*entity, error)
 	case former == nil && holder == "":
 		return nil, problem.NotFound.Errorf("there is no %s, and there was none at %s", g, exactly(g.to))
 	case former == nil && current != nil && current.unborn() && !g.named(current, history.Account.Moves):
-		return nil, &tooEarly{"it had not been created", current.changes[0].At}
+		return nil, &tooEarlyError{"it had not been created", current.changes[0].At}
 	}
 	if err := w.allowAll(ctx, all); err != nil {
 		return nil, err

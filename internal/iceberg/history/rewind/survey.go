@@ -42,7 +42,7 @@ func (e *entity) namespace() bool { return e.now.EntityType == catalog.Namespace
 
 // arrives reports whether the rewind gives e a name that it does not have.
 func (e *entity) arrives() bool {
-	return e.leftOut == "" && e.want.live && !(e.live() && samePath(e.now.Path, e.want.path))
+	return e.leftOut == "" && e.want.live && (!e.live() || !samePath(e.now.Path, e.want.path))
 }
 
 // ends returns where the rewind leaves e, and whether that is live.
@@ -117,13 +117,13 @@ func (w *Rewinder) load(ctx context.Context, g goal, ids []string) ([]*entity, e
 	return all, nil
 }
 
-// A tooEarly says that a rewind cannot go back as far as it was asked to, and what it should try instead.
-type tooEarly struct {
+// A tooEarlyError says that a rewind cannot go back as far as it was asked to, and what it should try instead.
+type tooEarlyError struct {
 	cause    string
 	earliest time.Time
 }
 
-func (e *tooEarly) Error() string { return e.cause }
+func (e *tooEarlyError) Error() string { return e.cause }
 
 // survey returns the entities that a rewind concerns. If it cannot go back so far, the error names the earliest time that works.
 func (w *Rewinder) survey(ctx context.Context, g goal) ([]*entity, error) {
@@ -132,12 +132,12 @@ func (w *Rewinder) survey(ctx context.Context, g goal) ([]*entity, error) {
 		return nil, err
 	}
 	all, err := w.surveyAt(ctx, g, began)
-	first, early := errors.AsType[*tooEarly](err)
+	first, early := errors.AsType[*tooEarlyError](err)
 	if !early {
 		return all, err
 	}
 	later := g
-	for next := first; early && next.earliest.After(later.to); next, early = errors.AsType[*tooEarly](err) {
+	for next := first; early && next.earliest.After(later.to); next, early = errors.AsType[*tooEarlyError](err) {
 		later.to, later.before = next.earliest, nil
 		_, err = w.surveyAt(ctx, later, began)
 	}
@@ -149,7 +149,7 @@ func (w *Rewinder) survey(ctx context.Context, g goal) ([]*entity, error) {
 
 func (w *Rewinder) surveyAt(ctx context.Context, g goal, began time.Time) ([]*entity, error) {
 	if g.to.Before(began) && g.before == nil {
-		return nil, &tooEarly{"the history had not begun", began}
+		return nil, &tooEarlyError{"the history had not begun", began}
 	}
 	pick := w.pickTable
 	if g.Name == "" {
@@ -189,5 +189,5 @@ func (w *Rewinder) checkWindows(ctx context.Context, all []*entity) error {
 	if bar == nil {
 		return nil
 	}
-	return &tooEarly{fmt.Sprintf("the window for undoing change %s to %s has ended", bar.ID, bar.Dotted()), bar.At}
+	return &tooEarlyError{fmt.Sprintf("the window for undoing change %s to %s has ended", bar.ID, bar.Dotted()), bar.At}
 }
