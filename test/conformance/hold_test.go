@@ -224,6 +224,9 @@ func TestNoTableComesIntoAHeldFolder(t *testing.T) {
 			} {
 				assert.Contains(t, r.Expect(http.StatusConflict, http.MethodPost, request[0], request[1]).Body, id)
 			}
+			// No cleanup looks in a data path, but having had one there is no way in.
+			r.Expect(http.StatusOK, http.MethodPost, move[0], update(`{"action": "set-properties", "updates": {"write.data.path": `+at+`}}`))
+			r.Expect(http.StatusConflict, http.MethodPost, move[0], move[1])
 		}
 
 		dropped, id := r.furnish("dropped"), r.Drop(route("dropped"))

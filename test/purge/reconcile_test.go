@@ -105,3 +105,36 @@ func TestReconcileDoesNotGuess(t *testing.T) {
 	s.refuses("skipped or failed: 1", "reconcile", "--yes")
 	assert.Equal(s, committed, s.load("twins").MetadataFile)
 }
+
+// The file of a change that is slow to reach the database looks like that of a lost one.
+func TestASlowChangeSparesTheFileThatReconcileTook(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*replica) (path, body string){
+		"commit": func(r *replica) (string, string) {
+			r.create("t")
+			return tables + "/t", `{"requirements": [{"type": "assert-current-schema-id", "current-schema-id": 0}], "updates": [
+				{"action": "add-schema", "schema": {"type": "struct", "fields": [{"id": 9, "name": "n", "type": "int", "required": false}]}},
+				{"action": "set-current-schema", "schema-id": -1}]}`
+		},
+		"create": func(*replica) (string, string) { return tables, creation("t", "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newReplica(t, testtable.Local(t), "sqlite")
+			path, body := change(r)
+			other := r.another()
+			var taken location
+			r.intercept(func(op string, l location, do func() error) error {
+				err := do()
+				if op == "create" && taken == "" && strings.HasSuffix(string(l), ".metadata.json") {
+					taken = l
+					assert.Contains(t, other.send(http.MethodPost, "/api/v1/reconcile", "{}").Body, `"taken"`)
+				}
+				return err
+			})
+			answer := r.send(http.MethodPost, path, body)
+			assert.Equal(t, http.StatusGatewayTimeout, answer.Status, "a client that is told of a failure deletes its files: %s", answer.Body)
+			assert.Equal(t, taken, r.another().load("t").MetadataFile)
+		})
+	}
+}

@@ -97,7 +97,7 @@ func (c *Catalog) commit(ctx context.Context, kind metadata.Kind, commits []Comm
 
 func (c *Catalog) tryCommit(ctx context.Context, kind metadata.Kind, commits []Commit) (result Table, err error) {
 	var all []*prepared
-	defer func() { c.giveUp(ctx, err, all) }()
+	defer func() { err = c.giveUp(ctx, err, all) }()
 	var changes []fileindex.Change
 	for _, commit := range commits {
 		p, err := c.prepare(ctx, kind, commit)
@@ -140,6 +140,7 @@ func (c *Catalog) write(ctx context.Context, p *prepared) (change fileindex.Chan
 	if err := c.claimFolders(ctx, p); err != nil {
 		return change, err
 	}
+	p.writtenAt = time.Now()
 	if p.MetadataFile, err = c.writeDocument(ctx, p.doc, p.base.MetadataFile); err != nil {
 		return change, err
 	}
@@ -150,17 +151,20 @@ func (c *Catalog) write(ctx context.Context, p *prepared) (change fileindex.Chan
 	return change, err
 }
 
-// giveUp takes back what [Catalog.write] did for commits that have failed with cause, if they have.
-func (c *Catalog) giveUp(ctx context.Context, cause error, all []*prepared) {
+// giveUp takes back what [Catalog.write] did for commits that have failed with cause, if
+// they have. It returns what their caller is to be told.
+func (c *Catalog) giveUp(ctx context.Context, cause error, all []*prepared) error {
 	if cause == nil {
-		return
+		return nil
 	}
+	var written []*newTable
 	for _, p := range all {
 		c.cancelClaim(ctx, p.claims)
-		if p.MetadataFile != p.base.MetadataFile { // else it got no file of its own
-			c.abandon(ctx, cause, p.MetadataFile)
+		if !p.writtenAt.IsZero() {
+			written = append(written, p.newTable)
 		}
 	}
+	return c.abandon(ctx, cause, written...)
 }
 
 // refuseCreate words a taken name as the failure of a staged create's requirement.
@@ -251,9 +255,20 @@ func (c *Catalog) claimNewFolders(ctx context.Context, tableID string, doc *meta
 	if err != nil {
 		return pendingClaims{}, err
 	}
-	had, err := c.foldersOf(c.db.Read(ctx), tableID)
+	r := c.db.Read(ctx)
+	had, err := c.foldersOf(r, tableID)
 	if err != nil {
 		return pendingClaims{}, err
+	}
+	// It needs no claim to move into its own data path, but its orphan cleanup then looks there.
+	if base := folders[0].Location; slices.ContainsFunc(had, func(f folder) bool { return f.dataPath && f.Location == base }) {
+		rivals, err := c.rivalClaims(r, tableID, base)
+		if err == nil {
+			err = c.refuseHeld(r, base, rivals)
+		}
+		if err != nil {
+			return pendingClaims{}, err
+		}
 	}
 	return c.beginClaim(ctx, uncovered(folders, had))
 }

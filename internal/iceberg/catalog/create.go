@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -27,6 +28,8 @@ type newTable struct {
 	arrival func(doc *metadata.Document, file string) history.Account
 	// inherited are the folders of an earlier version of the same table.
 	inherited []folder
+	// writtenAt is when the write of its metadata file began.
+	writtenAt time.Time
 }
 
 // checkNewName finds the namespace of a new table or view. If the name is plainly
@@ -114,6 +117,7 @@ func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path,
 			}
 		}
 		var change fileindex.Change
+		nc.writtenAt = time.Now()
 		if nc.MetadataFile, err = c.writeDocument(ctx, nc.doc, ""); err == nil {
 			change, err = c.indexChange(nc.id, nc.MetadataFile, nc.doc, nil)
 		}
@@ -128,7 +132,7 @@ func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path,
 		}
 		if err != nil {
 			c.cancelClaim(ctx, nc.claims)
-			c.abandon(ctx, err, nc.MetadataFile)
+			err = c.abandon(ctx, err, nc)
 			if own.Allocated && !errors.Is(err, problem.Unknown) {
 				_ = c.files.Prune(context.WithoutCancel(ctx), own.Location) // at worst an empty folder stays
 			}

@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -126,21 +125,4 @@ func (c *Catalog) writeDocument(ctx context.Context, doc *metadata.Document, pre
 		return "", err
 	}
 	return file, c.files.Create(ctx, l, doc.Bytes())
-}
-
-// abandon removes the files of a change that failed with cause. After an
-// unknown outcome they stay, since a row may point at them.
-func (c *Catalog) abandon(ctx context.Context, cause error, files ...string) {
-	if errors.Is(cause, problem.Unknown) {
-		return
-	}
-	var locations []storage.Location
-	for _, file := range files {
-		if l, err := storage.Parse(file); err == nil {
-			locations = append(locations, l)
-		}
-	}
-	if _, err := c.files.Remove(context.WithoutCancel(ctx), locations); err != nil {
-		c.log.WarnContext(ctx, "cannot remove the metadata file of a failed change", "error", err)
-	}
 }
