@@ -72,7 +72,7 @@ func (s *s3Store) protection(ctx context.Context, root Location) (p Protection, 
 	case v.err != nil:
 		p = lacks("s3:GetBucketVersioning")
 		p.Unversioned = true
-		return p, nil
+		return p, nil //nolint:nilerr // The refusal is the answer.
 	case v.status != types.BucketVersioningStatusEnabled:
 		return Protection{Unversioned: true, Flaw: "versioning is off", Remedy: fmt.Sprintf("aws s3api put-bucket-versioning --bucket %s --versioning-configuration Status=Enabled", bucket)}, nil
 	}

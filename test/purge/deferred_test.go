@@ -77,14 +77,13 @@ func (l *lake) stored() (all []string) {
 }
 
 // clientDeletes removes every file under a location, as Spark's PURGE does.
-func (l *lake) clientDeletes(at location) int64 {
+func (l *lake) clientDeletes(at location) {
 	l.Helper()
 	files := slices.Collect(maps.Keys(l.files.Sizes(l, at)))
 	l.files.Lose(l, files...)
 	if at.IsLocal() {
 		require.NoError(l, os.RemoveAll(testtable.Path(at)))
 	}
-	return int64(len(files))
 }
 
 // overwrite replaces a table's rows, and expires every earlier snapshot. It returns the files that only those named.
@@ -109,8 +108,8 @@ func (r *replica) restore(id string) ledger.Record {
 	return servertest.Decode[ledger.Record](r, r.post("/api/v1/deletions/"+id+"/restore", ""))
 }
 
-func (r *replica) rewindTo(name string, at time.Time) (rewind.Plan, error) {
-	return rewind.New(r.ledger, r.catalog).Run(r.asAdmin(), rewind.Request{Namespace: []string{"db"}, Name: name, To: at.Format(time.RFC3339Nano)})
+func (r *replica) rewindTo(at time.Time) (rewind.Plan, error) {
+	return rewind.New(r.ledger, r.catalog).Run(r.asAdmin(), rewind.Request{Namespace: []string{"db"}, Name: "t", To: at.Format(time.RFC3339Nano)})
 }
 
 func (r *replica) asAdmin() context.Context {
@@ -184,7 +183,7 @@ func expiryIsRewound(r *replica) {
 	r.files.Lose(r, expired...)
 	r.work()
 
-	plan, err := r.rewindTo("t", before)
+	plan, err := r.rewindTo(before)
 	require.NoError(r, err)
 	assert.EqualValues(r, len(expired), plan.Steps[0].Recovered)
 	r.whole("t")
@@ -286,7 +285,7 @@ func expiredFilesGo(r *replica) {
 	r.post("/api/v1/resume", "")
 	r.work()
 	assert.Zero(r, r.recoverable(expired))
-	_, err := r.rewindTo("t", before)
+	_, err := r.rewindTo(before)
 	require.Error(r, err)
 
 	r.caughtUp()

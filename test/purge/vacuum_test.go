@@ -73,7 +73,7 @@ func vacuumAfterWindow(r *replica) {
 	assert.Zero(r, r.present(first)+r.recoverable(first))
 	assert.Equal(r, len(second), r.present(second))
 	assert.True(r, r.exists(uncommitted))
-	_, err := r.rewindTo("t", between)
+	_, err := r.rewindTo(between)
 	require.NoError(r, err)
 	r.whole("t")
 }
@@ -90,7 +90,7 @@ func vacuumNow(r *replica) {
 	r.vacuum(`, "now": true`)
 	assert.Zero(r, r.present(expired)+r.recoverable(expired))
 	r.whole("t")
-	_, err := r.rewindTo("t", before)
+	_, err := r.rewindTo(before)
 	require.Error(r, err)
 
 	id := get[api.Deletions](r.lake, "/api/v1/deletions?entity_type=vacuum").Deletions[0].ID
@@ -138,7 +138,7 @@ func vacuumRaces(r *replica) {
 		_, again := r.prepare(nextSnapshot(r.load("t"), file))
 		id := string(r.orderVacuum(`, "now": true`).Deletion.ID)
 		reached, err := r.workUpset(n, func(do func() error) error {
-			_, err := other.rewindTo("t", before)
+			_, err := other.rewindTo(before)
 			assert.Error(r, err)
 			outcomes[other.tryCommit("t", again).Status] = true
 			return do()

@@ -54,7 +54,7 @@ func newTracer(w *storage.Warehouse, pace *Pace, found func(Reference) error) *t
 	t.walk = &walk{w: w, pace: pace, lenient: true, unread: t.noteGap, found: func(_ context.Context, f file) error {
 		l, err := storage.Parse(withoutDots(f.name))
 		if err != nil || f.past && f.kind != metadataFile {
-			return nil //nolint:nilerr // No purge can reach a file of such a name.
+			return nil // No purge can reach a file of such a name.
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
