@@ -75,9 +75,10 @@ func sparkDeletes(s session, server *server, catalog string, stored func(require
 	orders = catalog + ".shop.cleaned"
 	s.run("CREATE TABLE " + orders + " AS SELECT * FROM " + catalog + ".shop.orders")
 	folder, _, _ := strings.Cut(s.run("SELECT file_path FROM "+orders+".files"), "/data/")
-	s.run("SET spark.testing=true", // Otherwise it spares files that are younger than a day.
+	// Outside its own tests, Spark spares files that are younger than a day.
+	s.run("SET spark.sql.legacy.setCommandRejectsSparkCoreConfs=false", "SET spark.testing=true",
 		fmt.Sprintf("CALL %s.system.remove_orphan_files(table => 'shop.orders', location => '%s', older_than => TIMESTAMP '2999-01-01', prefix_listing => true)", catalog, folder),
-		"RESET spark.testing")
+		"SET spark.testing=false")
 	whole(server.CLI("repair", "shop.cleaned"))
 
 	dataFiles := func(t require.TestingT) []string {
@@ -92,7 +93,10 @@ func sparkDeletes(s session, server *server, catalog string, stored func(require
 	n := len(dataFiles(s.t))
 	s.run("INSERT OVERWRITE " + catalog + ".shop.brief VALUES ('oats')")
 	require.Len(s.t, dataFiles(s.t), n+1)
+	server.CLI("pause") // Spark may take longer to delete than the window lasts.
 	s.run(expire(catalog, "shop.brief", 1))
+	require.Len(s.t, dataFiles(s.t), n+1)
+	server.CLI("resume")
 	atTheDeadline(n)
 	s.gives("SELECT * FROM "+catalog+".shop.brief", "oats")
 
