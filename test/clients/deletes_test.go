@@ -84,24 +84,25 @@ func sparkDeletes(s session, server *server, catalog string, stored func(require
 	dataFiles := func(t require.TestingT) []string {
 		return slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(stored(t), func(content string) bool { return !strings.HasPrefix(content, "PAR1") }))))
 	}
-	atTheDeadline := func(n int) {
+	// leaves checks how many data files are left at the deadline of a statement, and that more were until then.
+	leaves := func(n int, statements ...string) {
 		s.t.Helper()
-		require.EventuallyWithT(s.t, func(t *assert.CollectT) { assert.Equal(t, n, len(dataFiles(t))) }, 2*time.Minute, 250*time.Millisecond) //nolint:testifylint // Len would print the files.
+		server.CLI("pause") // Spark may take longer to delete than the window lasts.
+		s.run(statements...)
+		require.Greater(s.t, len(dataFiles(s.t)), n)
+		server.CLI("resume")
+		require.EventuallyWithT(s.t, func(t *assert.CollectT) { assert.Len(t, dataFiles(t), n) }, time.Minute, 500*time.Millisecond)
 	}
 	server.CLI("policy", "set", "--namespace", "shop", "--retention", "2s")
 	s.run("CREATE TABLE " + catalog + ".shop.brief AS SELECT 'salt' AS item")
 	n := len(dataFiles(s.t))
 	s.run("INSERT OVERWRITE " + catalog + ".shop.brief VALUES ('oats')")
-	require.Len(s.t, dataFiles(s.t), n+1)
-	server.CLI("pause") // Spark may take longer to delete than the window lasts.
-	s.run(expire(catalog, "shop.brief", 1))
-	require.Len(s.t, dataFiles(s.t), n+1)
-	server.CLI("resume")
-	atTheDeadline(n)
+	leaves(n, expire(catalog, "shop.brief", 1))
 	s.gives("SELECT * FROM "+catalog+".shop.brief", "oats")
 
+	var drops []string
 	for _, name := range []string{"orders", "overwritten", "cleaned", "brief"} {
-		s.run("DROP TABLE " + catalog + ".shop." + name + " PURGE")
+		drops = append(drops, "DROP TABLE "+catalog+".shop."+name+" PURGE")
 	}
-	atTheDeadline(0)
+	leaves(0, drops...)
 }
