@@ -65,7 +65,7 @@ func (mailData) Summarize(r ledger.Record) (json.RawMessage, string) {
 	return d.Summary.Encode()
 }
 
-func (mailData) Forget(r ledger.Record) json.RawMessage {
+func (mailData) WithoutSummary(r ledger.Record) json.RawMessage {
 	d, err := detailsOf(r)
 	if err != nil || d.Summary == nil {
 		return r.Details

@@ -48,8 +48,8 @@ func (m *markKeeper) changes(r sqldb.Reader) ([]change, error) {
 		"SELECT change_id, protects FROM ledger_change WHERE store = ? LIMIT 20000", m.Name)
 }
 
-// forget goes by ids and not by a range: a change with an earlier id may not have committed yet.
-func (m *markKeeper) forget(tx *sqldb.Tx, changes []change) {
+// deleteChanges goes by ids and not by a range: a change with an earlier id may not have committed yet.
+func (m *markKeeper) deleteChanges(tx *sqldb.Tx, changes []change) {
 	for batch := range slices.Chunk(changes, 500) {
 		args := []any{m.Name}
 		for _, c := range batch {
@@ -71,7 +71,7 @@ func (l *Ledger) AdvanceMark(ctx context.Context, entityType string) error {
 	if m == nil {
 		return nil
 	}
-	err := m.inTurn(ctx, func(ctx context.Context) error {
+	err := m.exclusively(ctx, func(ctx context.Context) error {
 		if time.Since(m.proved) < l.markProof {
 			return nil
 		}

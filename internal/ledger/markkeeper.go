@@ -60,9 +60,9 @@ func (m *markKeeper) run(ctx context.Context) {
 
 // update succeeds once the store's mark reflects every change committed before
 // the call, or the ledger is paused because that mark is wrong.
-func (m *markKeeper) update(ctx context.Context) error { return m.inTurn(ctx, m.step) }
+func (m *markKeeper) update(ctx context.Context) error { return m.exclusively(ctx, m.step) }
 
-func (m *markKeeper) inTurn(ctx context.Context, work func(context.Context) error) error {
+func (m *markKeeper) exclusively(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
 	select {
@@ -126,7 +126,7 @@ func (m *markKeeper) pauseClone(ctx context.Context, s markStatus, changes []cha
 	}
 	// One row stands for them all, until the store is back and the counter can rise.
 	return m.ledger.db.Update(ctx, func(tx *sqldb.Tx) error {
-		m.forget(tx, changes)
+		m.deleteChanges(tx, changes)
 		m.note(tx, false)
 		return nil
 	})
@@ -149,7 +149,7 @@ func (m *markKeeper) advance(ctx context.Context, s markStatus, counter int64, n
 			tx.ExecOne(errOvertaken, "UPDATE ledger_mark SET counter = ?, token = ?, last_event_id = ? WHERE store = ? AND counter = ?",
 				next.Counter, next.Token, sqldb.Null(newest), m.Name, s.own.Counter)
 		}
-		m.forget(tx, changes)
+		m.deleteChanges(tx, changes)
 		return nil
 	})
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 type Summarizer interface {
 	// Summarize returns what lists show, as a JSON object, and the text that [Filter.Search] finds.
 	Summarize(Record) (summary json.RawMessage, words string)
-	// Forget returns the record's details without any of that.
-	Forget(Record) json.RawMessage
+	// WithoutSummary returns the record's details without any of that.
+	WithoutSummary(Record) json.RawMessage
 }
 
 func (l *Ledger) summarizer(r *Record) (s Summarizer, ok bool) {
@@ -51,12 +51,12 @@ func (l *Ledger) Index(ctx context.Context, r Record, text string) error {
 	})
 }
 
-// forget removes the summary of a deletion that has ended. Its record stays for good, and content must not.
+// dropSummary removes the summary of a deletion that has ended. Its record stays for good, and content must not.
 // A search finds it from now on by the name under which it was restored, too.
-func (l *Ledger) forget(tx *sqldb.Tx, r *Record) {
+func (l *Ledger) dropSummary(tx *sqldb.Tx, r *Record) {
 	s, summarized := l.summarizer(r)
 	if summarized {
-		r.Details = s.Forget(*r)
+		r.Details = s.WithoutSummary(*r)
 	}
 	if summarized || r.Restoration != nil && r.Restoration.Dotted() != r.Dotted() {
 		tx.Exec("UPDATE entity_deletion SET details = ?, search_text = ? WHERE deletion_id = ?", sqldb.AsJSON(&r.Details), l.searchText(r, ""), r.ID)

@@ -56,7 +56,7 @@ func (l *Ledger) transition(tx *sqldb.Tx, r *Record, event EventType, reason str
 		blank(tx, r)
 		l.scrubAfter(tx, r)
 	} else if ended {
-		l.forget(tx, r)
+		l.dropSummary(tx, r)
 	}
 	if r.PurgeJobID != before.PurgeJobID {
 		if before.PurgeJobID != "" {

@@ -91,7 +91,7 @@ func (c tableData) Purge(ctx context.Context, job *ledger.Job) (sofar ledger.Rec
 		return sofar, err
 	}
 	job.AtEnd(p.end)
-	job.AtEnd(func(tx *sqldb.Tx) { c.history.Forget(tx, p.tableID) })
+	job.AtEnd(func(tx *sqldb.Tx) { c.history.DropUndo(tx, p.tableID) })
 	switch {
 	case p.keepAll == "" && len(p.met) == 0:
 		err = c.index.Remove(ctx, p.tableID)

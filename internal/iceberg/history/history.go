@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -146,8 +147,8 @@ func (l *Log) Begin(ctx context.Context) error {
 // Began returns the time before which nothing is known.
 func (l *Log) Began(ctx context.Context) (time.Time, error) {
 	began, err := sqldb.Value[time.Time](l.db.Read(ctx), "SELECT began_at FROM history_state")
-	if began.IsZero() {
-		began = l.ledger.Now()
+	if err == nil && began.IsZero() {
+		err = problem.Unavailable.Errorf("the history has not begun: restart the server")
 	}
 	return began, err
 }

@@ -75,9 +75,9 @@ func (l *Log) record(tx *sqldb.Tx, s Subject, terms Terms, a Account) error {
 var insertChange = "INSERT INTO catalog_change (" + strings.ReplaceAll(changeColumns, "c.", "") +
 	", prior_metadata, removes, name_key, root_hash, lineage) VALUES (" + sqldb.Params(strings.Count(changeColumns, ",")+6) + ")"
 
-// Forget drops what was kept to undo the changes of an entity that has been
+// DropUndo removes what was kept to undo the changes of an entity that has been
 // purged: its schemas, snapshots, properties and SQL. Who did what stays.
-func (l *Log) Forget(tx *sqldb.Tx, entityID string) {
+func (l *Log) DropUndo(tx *sqldb.Tx, entityID string) {
 	tx.Exec("UPDATE catalog_change SET prior_metadata = NULL, expired_bytes = NULL WHERE entity_id = ? AND prior_metadata IS NOT NULL", entityID)
 }
 

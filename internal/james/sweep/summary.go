@@ -44,7 +44,7 @@ func (leftoverData) Summarize(r ledger.Record) (json.RawMessage, string) {
 	return d.Summary.Encode()
 }
 
-func (leftoverData) Forget(r ledger.Record) json.RawMessage {
+func (leftoverData) WithoutSummary(r ledger.Record) json.RawMessage {
 	d, err := detailsOf(r)
 	if err != nil || d.Summary == nil {
 		return r.Details
