@@ -52,8 +52,11 @@ func printUsage(w io.Writer, u catalog.Usage) {
 	line("after a hold ends", u.Held)
 	line("only if an admin orders it", u.Indefinite)
 	g.flush()
-	if u.Indefinite != (catalog.Amounts{}) {
+	if u.Indefinite.DeletionBytes+u.Indefinite.KeptBytes > 0 {
 		say(w, "A plain drop keeps its files for good. To remove them: reprieve purge ID --files")
+	}
+	if u.Indefinite.SafetyCopyBytes > 0 {
+		say(w, "A client has deleted files that a live table may need. To bring them back: reprieve repair --namespace NAMESPACE")
 	}
 	if n := u.Total.Unmeasured; n > 0 {
 		say(w, "These figures leave out %s of unknown size.", ledger.Counted(n, "dropped table"))

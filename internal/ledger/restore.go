@@ -22,6 +22,8 @@ type RestoreRequest struct {
 	Force bool `json:"force,omitempty"`
 	// Replace deletes, restorably, whatever now has the name.
 	Replace bool `json:"replace,omitempty"`
+	// ReplaceOnly is the id of the one live entity that Replace may delete: the one that a plan showed.
+	ReplaceOnly string `json:"replace_only,omitempty"`
 	// Only chooses among the things in a deletion whose data is [Divisible].
 	Only string `json:"only,omitempty"`
 
@@ -204,7 +206,7 @@ func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreReques
 	}
 	t.Rows.unstamp(tx, r, refused)
 	if t.tree() != nil {
-		if done.Replaced, err = l.takeName(tx, t, r, done.Path, req.Replace); err != nil {
+		if done.Replaced, err = l.takeName(tx, t, r, done.Path, req); err != nil {
 			return err
 		}
 	}
@@ -221,14 +223,14 @@ func (l *Ledger) restoreRows(tx *sqldb.Tx, t *Type, r *Record, req RestoreReques
 }
 
 // takeName gives a restored entity its name, and returns the deletion of the entity that it displaced.
-func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, replace bool) (ID, error) {
+func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, req RestoreRequest) (ID, error) {
 	key := t.nameKey(p)
 	if key == string(r.ActiveNameKey) {
 		tx.ExecOne(sqldb.ErrStale, "UPDATE entity_name SET deletion_id = NULL WHERE name_key = ? AND deletion_id = ?", key, r.ID)
 		return "", nil
 	}
 	unreserve(tx, r)
-	if !replace {
+	if !req.Replace {
 		err := l.ClaimName(tx, t.Name, r.EntityID, p)
 		if taken := new(NameTakenError); errors.As(err, &taken) && taken.Holder.DeletionID == "" {
 			err = fmt.Errorf("%w: restore under another name, or replace it", err)
@@ -241,6 +243,8 @@ func (l *Ledger) takeName(tx *sqldb.Tx, t *Type, r *Record, p Path, replace bool
 	case !held:
 	case holder.DeletionID != "":
 		err = l.yield(tx, holder.DeletionID, key)
+	case req.ReplaceOnly != "" && req.ReplaceOnly != holder.EntityID:
+		err = problem.Conflict.Errorf("another %s has taken the name %s since the plan was made, and was not dropped: look at a new plan", holder.EntityType, p.Dotted())
 	default:
 		displaced, err = l.types[holder.EntityType].tree().Displace(tx, holder.EntityID)
 	}
@@ -255,10 +259,15 @@ type Recoverability struct {
 	Recoverable bool `json:"recoverable"`
 	// Reason says why not or, beside a yes, what could not be verified.
 	Reason string `json:"reason,omitempty"`
+	// Partial says that not everything could be verified.
+	Partial bool `json:"-"`
 }
 
 // ErrUnverified is how a [Data.Verify] says that it found nothing missing, but could not reach everything.
 var ErrUnverified = problem.Unavailable.Narrow("unverified")
+
+// ErrWillRecover is how it says that the restore will bring back all that is missing.
+var ErrWillRecover = ErrUnverified.Narrow("will recover")
 
 // Verify finds out whether a deletion is recoverable. It fails if it cannot tell.
 func (l *Ledger) Verify(ctx context.Context, id ID) (Recoverability, error) {
@@ -275,7 +284,7 @@ func (l *Ledger) Verify(ctx context.Context, id ID) (Recoverability, error) {
 		err = t.Data.Verify(ctx, r)
 	}
 	if errors.Is(err, ErrUnverified) {
-		return Recoverability{Recoverable: true, Reason: err.Error()}, nil
+		return Recoverability{Recoverable: true, Reason: err.Error(), Partial: !errors.Is(err, ErrWillRecover)}, nil
 	}
 	if errors.Is(err, problem.Conflict) || errors.Is(err, problem.Gone) {
 		return Recoverability{Reason: err.Error()}, nil

@@ -157,7 +157,7 @@ func (b browser) picture(name string) {
 	for _, window := range []struct {
 		suffix        string
 		width, height int64
-	}{{"-phone", phone, 1100}, {"", desktop, 800}} {
+	}{{"-phone", phone, 1100}, {"", desktop, 920}} {
 		b.do(chromedp.EmulateViewport(window.width, window.height))
 		assert.LessOrEqual(b.t, eval[int](b, "document.documentElement.scrollWidth"), int(window.width), "%s scrolls sideways", name)
 		if *screenshots == "" {

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -16,6 +18,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/testkit/jamestest"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 const (
@@ -40,9 +43,8 @@ func TestSignInAndRestoreFortyTablesByKeyboard(t *testing.T) {
 	etl.Drop("/v1/namespaces/sales")
 	s.CreateNamespace("finance")
 	s.CLI("policy", "set", "--namespace", "finance", "--name", "draft", "--retention", "36h")
-	for _, name := range []string{"ledger", "draft"} {
-		s.CreateTable("finance", name)
-	}
+	s.CreateFilled("finance", "ledger", 1_204_331)
+	s.CreateFilled("finance", "draft", 860)
 	s.CLI("hold", s.Drop(servertest.TableRoute("finance", "ledger")), "--reason", "audit")
 	bystander := s.Drop(servertest.TableRoute("finance", "draft"))
 
@@ -135,6 +137,32 @@ func TestFollowAPurgeThroughAnOutageToItsReceipt(t *testing.T) {
 	b.sees(".timeline", "Cleanup failed by reprieve")
 	b.picture("receipt")
 	assert.Equal(t, ledger.Purged, s.Deletion(id).State)
+}
+
+func TestRestoreWhatAClientHasDeleted(t *testing.T) {
+	t.Parallel()
+	b, s := newBrowser(t), servertest.Start(t, servertest.Options{})
+	s.CreateNamespace("sales")
+	files := s.CreateFilled("sales", "orders", 10).Of("data files")
+	id := drop(s, "sales", "orders")
+	for _, file := range files {
+		require.NoError(t, os.Remove(testtable.Path(file)))
+	}
+	require.Eventually(t, func() bool {
+		usage, err := s.Send(http.MethodGet, "/api/v1/usage", "")
+		return err == nil && strings.Contains(usage.Body, `"day"`)
+	}, 2*time.Minute, 200*time.Millisecond, "the copies are weighed")
+	b.open(s.URL + "/console/usage")
+	b.sees("#days", s.Deletion(id).RetentionExpiresAt.Format(time.DateOnly))
+	assert.Regexp(t, `^[1-9]`, eval[string](b, `document.querySelector("#namespaces td:nth-of-type(3)").innerText`))
+	b.picture("usage-copies")
+
+	b.open(page(s, id))
+	b.sees("#standing .badge", "Recoverable")
+	b.sees("#standing", "A client has deleted 2 files, which the restore will bring back")
+	b.follow("#standing .primary")
+	b.sees("#standing", "The restore brought back 2 files")
+	b.picture("restored")
 }
 
 func TestNamesStayTextAndOtherSitesStayOut(t *testing.T) {

@@ -27,7 +27,7 @@ func TestOffTheStraightPath(t *testing.T) {
 		{"restore_twice", restoreAllTwice}, {"report", retryFromAReport}, {"namespace", restoreANamespace},
 		{"search", searchAndComeBack}, {"pause", pauseAndResume}, {"unhold", endAnOverdueHold},
 		{"rename", restoreUnderATypedName}, {"refresh", typeWhileThePageRefreshes}, {"address", openStrayAddresses},
-		{"outdated", submitAnOutdatedForm}, {"rounds", restoreMoreThanOneRound}, {"revoke", revokeWithAPageOpen},
+		{"unseen", replaceOnlyWhatWasShown}, {"outdated", submitAnOutdatedForm}, {"rounds", restoreMoreThanOneRound}, {"revoke", revokeWithAPageOpen},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			b := browser{t, shared.ctx}

@@ -42,6 +42,19 @@ func restoreAllTwice(t *testing.T, b browser, s *servertest.Server) {
 	assert.Equal(t, "100", s.Deletion(drop(s, namespace, "a")).RowsText())
 }
 
+func replaceOnlyWhatWasShown(t *testing.T, b browser, s *servertest.Server) {
+	s.CLI("release", dropNew(s, "unseen", "a"))
+	s.CreateFilled("unseen", "a", 1)
+	b.open(s.URL + "/console/restore?all=true&namespace=unseen&replace=on")
+	b.sees("#replaced", "1 row")
+	s.CLI("release", drop(s, "unseen", "a"))
+	s.CreateFilled("unseen", "a", 5000)
+	b.follow("#ready .primary")
+	b.sees("h1", "restored nothing")
+	b.sees("#others", "was not dropped")
+	assert.Equal(t, "5,000", s.Deletion(drop(s, "unseen", "a")).RowsText())
+}
+
 func retryFromAReport(t *testing.T, b browser, s *servertest.Server) {
 	lost := testtable.Path(s.CreateFilled("report", "lost", 5).Of("data files")[0])
 	drop(s, "report", "lost")
@@ -58,6 +71,7 @@ func retryFromAReport(t *testing.T, b browser, s *servertest.Server) {
 	b.load(chromedp.Reload())
 	b.sees("h1", "Restored 1 deletion")
 	b.sees("#others", "Failed")
+	b.sees("#rest", "left out 1 deletion")
 	b.picture("report")
 	b.follow("#retry")
 	eval[bool](b, "history.back(), true")

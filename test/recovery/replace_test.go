@@ -23,7 +23,7 @@ func TestABulkRestoreDropsAndClaimsOnlyWhatItSays(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t, servertest.Options{Args: []string{"--names", "yield", "--safety-copies", "off"}})
 	for namespace, run := range map[string]func(*testing.T, *servertest.Server){
-		"raced": somebodyRestoresItElsewhere, "forced": forceSaysWhatIsMissing,
+		"unseen": anotherTableTakesTheName, "raced": somebodyRestoresItElsewhere, "forced": forceSaysWhatIsMissing,
 		"held": aHeldGenerationStillCompetes, "moved": aSecondRunInARenamedNamespace, "again": everyFilterKnowsOfEarlierRestores,
 		"gone": theRestoredTableIsGoneAgain, "into": aRestoreElsewhereIsNoRival, "twins": twoStepsWantOneName,
 		"parent": aReplacedNamespaceTakesItsTablesAlong, "undo": idsSayThatTheyUndoARestore,
@@ -63,6 +63,18 @@ func agreeAfter(t *testing.T, s *servertest.Server, meanwhile func(), args ...st
 	require.NoError(t, err)
 	failed = cmd.Wait() != nil
 	return out.String(), failed
+}
+
+func anotherTableTakesTheName(t *testing.T, s *servertest.Server) {
+	generation(s, "unseen", 100)
+	s.CreateFilled("unseen", "a", 1)
+	report, failed := agreeAfter(t, s, func() {
+		drop(s, "unseen", "a")
+		s.CreateFilled("unseen", "a", 5000)
+	}, "--namespace", "unseen", "--replace")
+	assert.True(t, failed)
+	assert.Contains(t, report, "another table has taken the name unseen.a since the plan was made")
+	assert.Equal(t, "5,000", liveRows(s, "unseen"))
 }
 
 func somebodyRestoresItElsewhere(t *testing.T, s *servertest.Server) {

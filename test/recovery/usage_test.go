@@ -13,8 +13,10 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
+	"github.com/reprieve-project/reprieve/internal/storage"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
+	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
 func TestSizesAndUsage(t *testing.T) {
@@ -76,27 +78,56 @@ func TestATableFromAnEarlierReleaseIsMeasuredAtItsDrop(t *testing.T) {
 	assert.Equal(t, "7 rows, 7.0 KiB", s.Deletion(drop(s, "sales", "orders")).SizeText())
 }
 
-func TestSafetyCopiesHoldWhatOnlyExpiredSnapshotsNamed(t *testing.T) {
+// deleteBehindItsBack removes a file as a client does, and returns its size.
+func deleteBehindItsBack(t *testing.T, file storage.Location) int64 {
+	info, err := os.Stat(testtable.Path(file))
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(testtable.Path(file)))
+	return info.Size()
+}
+
+func awaitCopies(t *testing.T, s *servertest.Server, bytes int64) (u catalog.Usage) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
+		if u = servertest.Decode[catalog.Usage](t, s.Expect(http.StatusOK, http.MethodGet, "/api/v1/usage", "").Body); u.Total.SafetyCopyBytes == bytes {
+			return u
+		}
+		require.True(t, time.Now().Before(deadline), "waiting for safety copies of %d bytes: %+v", bytes, u)
+	}
+}
+
+func TestSafetyCopiesHoldWhatClientsHaveDeleted(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *servertest.Server) {
 		s.CLI("policy", "set", "--namespace", "bare", "--safety-copies", "off")
-		copies := func() catalog.Usage { return servertest.Decode[catalog.Usage](t, s.CLI("usage", "--json")) }
-		for _, namespace := range []string{"bare", "sales"} {
+		s.CLI("policy", "set", "--namespace", "expired", "--retention", "20d")
+		files := map[string][]storage.Location{}
+		for _, namespace := range []string{"bare", "expired", "dropped"} {
 			s.CreateNamespace(namespace)
-			list := s.CreateFilled(namespace, "orders", 10).Of("manifest lists")[0]
-			commit := func(updates string) {
-				s.Expect(http.StatusOK, http.MethodPost, servertest.TableRoute(namespace, "orders"), `{"requirements": [], "updates": [`+updates+`]}`)
+			table := s.CreateFilled(namespace, "orders", 10)
+			files[namespace] = table.Of("data files")
+			if namespace == "dropped" {
+				continue
 			}
-			commit(fmt.Sprintf(`{"action": "add-snapshot", "snapshot": {"snapshot-id": 2, "parent-snapshot-id": 1, "sequence-number": 2, "timestamp-ms": %d,
-				"manifest-list": %q, "summary": {"operation": "delete", "removed-files-size": "4096"}}},
-				{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": 2}`, time.Now().UnixMilli(), list))
-			assert.Zero(t, copies().Total, "a copy of a file that the table names takes no room")
-			commit(`{"action": "remove-snapshots", "snapshot-ids": [1]}`)
+			s.Expect(http.StatusOK, http.MethodPost, servertest.TableRoute(namespace, "orders"), fmt.Sprintf(`{"requirements": [], "updates": [
+				{"action": "add-snapshot", "snapshot": {"snapshot-id": 2, "parent-snapshot-id": 1, "sequence-number": 2, "timestamp-ms": %d, "manifest-list": %q, "summary": {"operation": "delete"}}},
+				{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": 2},
+				{"action": "remove-snapshots", "snapshot-ids": [1]}]}`, time.Now().UnixMilli(), table.Of("manifest lists")[0]))
 		}
-		want := catalog.Amounts{SafetyCopyBytes: 4096}
-		u := copies()
-		assert.Equal(t, []catalog.NamespaceUsage{{Namespace: []string{"sales"}, Amounts: want}}, u.Namespaces)
-		assert.Len(t, u.Days, 1)
-		s.CLI("hold", "--namespace", "sales", "--reason", "audit")
-		assert.Equal(t, want, copies().Held)
+		id := drop(s, "dropped", "orders") // Spark's PURGE: a plain drop, and then its own deletes
+		awaitCopies(t, s, 0)
+
+		deleteBehindItsBack(t, files["bare"][0])
+		expired, dropped := deleteBehindItsBack(t, files["expired"][0]), deleteBehindItsBack(t, files["dropped"][0])+deleteBehindItsBack(t, files["dropped"][1])
+		u := awaitCopies(t, s, expired+dropped)
+		require.Len(t, u.Days, 2)
+		assert.Equal(t, catalog.DayUsage{Day: s.Deletion(id).RetentionExpiresAt.Format(time.DateOnly), Amounts: catalog.Amounts{SafetyCopyBytes: dropped}}, u.Days[0])
+		assert.Equal(t, catalog.Amounts{SafetyCopyBytes: expired}, u.Days[1].Amounts)
+		assert.EqualValues(t, 10*servertest.BytesPerRow-dropped, u.Indefinite.DeletionBytes, "no byte counts twice")
+		assert.Regexp(t, fmt.Sprintf(`\nexpired +0 +0 B +0 B +%d B`, expired), s.CLI("usage", "--namespace", "expired"))
+		assert.Contains(t, s.Expect(http.StatusOK, http.MethodGet, "/metrics", "").Body, fmt.Sprintf(`reprieve_usage_bytes{holder="safety_copies",namespace="dropped"} %d`, dropped))
+
+		assert.Contains(t, s.CLI("restore", id), "Brought back 2 files")
+		s.CLI("hold", "--namespace", "expired", "--reason", "audit")
+		assert.Equal(t, catalog.Amounts{SafetyCopyBytes: expired}, awaitCopies(t, s, expired).Held)
 	})
 }

@@ -111,6 +111,7 @@ func (c *Catalog) Run(ctx context.Context) {
 	defer work.Wait()
 	work.Go(func() { c.index.Run(ctx) })
 	work.Go(func() { c.followRules(ctx) })
+	work.Go(func() { c.weighCopies(ctx) })
 	if err := c.includeStrays(ctx); err != nil && ctx.Err() == nil {
 		c.log.WarnContext(ctx, "cannot look for tables that the file index lacks", "error", err)
 	}

@@ -115,7 +115,7 @@ func (c *Catalog) stillWhole(ctx context.Context, claims pendingClaims, file sto
 	}
 	missing, err := tablefiles.Verify(ctx, c.files, file)
 	if err == nil && missing.Count > 0 {
-		err = problem.Conflict.Errorf("the table's location was purged, and it lacks %d files, such as %s", missing.Count, strings.Join(missing.Examples, ", "))
+		err = problem.Conflict.Errorf("the table's location was purged, and it lacks %s, such as %s", ledger.Counted(missing.Count, "file"), strings.Join(missing.Examples, ", "))
 	}
 	return err
 }

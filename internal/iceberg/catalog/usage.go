@@ -79,16 +79,16 @@ func (c *Catalog) Usage(ctx context.Context, namespace string) (u Usage, err err
 			add(h, Amounts{Deletions: h.Count, Unmeasured: h.Unmeasured, DeletionBytes: h.Bytes})
 		}
 	}
-	expiries, err := c.history.Expiries(ctx)
+	within, _ := ledger.ParseLevels(namespace) // what is no name encloses nothing
+	shares, err := c.copyShares(ctx, func(p ledger.Path) bool {
+		inside := namespace == "" || within != nil && strings.HasPrefix(strings.Join(p.Namespace, ".")+".", strings.Join(within, ".")+".")
+		return inside && c.ledger.Caller(ctx).May(access.Read, access.Table(p.Namespace, p.Name))
+	})
 	if err != nil {
 		return u, err
 	}
-	within, _ := ledger.ParseLevels(namespace) // what is no name encloses nothing
-	for _, e := range expiries {
-		inside := namespace == "" || within != nil && strings.HasPrefix(strings.Join(e.Namespace, ".")+".", strings.Join(within, ".")+".")
-		if inside && c.ledger.Caller(ctx).May(access.Read, access.Table(e.Namespace, e.Name)) {
-			add(ledger.Holding{Namespace: e.Namespace, Held: e.Held, FreedAt: e.FreedAt}, Amounts{SafetyCopyBytes: e.Bytes})
-		}
+	for _, s := range shares {
+		add(s.Holding, s.Amounts)
 	}
 	u.Namespaces, u.Days = slices.AppendSeq([]NamespaceUsage{}, maps.Values(namespaces)), []DayUsage{}
 	slices.SortFunc(u.Namespaces, func(a, b NamespaceUsage) int {

@@ -34,7 +34,7 @@ func Compare(before, after *metadata.Document) (Account, error) {
 	}
 	a := Account{Operation: Commit, removes: d.Expired > 0 || d.Statistics}
 	if d.Expired > 0 {
-		a.ExpiredBytes = after.BytesExpiredSince(before)
+		a.ExpiredBytes = max(after.BytesExpiredSince(before), 1) // where the writer gave no sizes, it still tells the day
 	}
 	var p, effect phrases
 	if len(d.Moves) > 0 && d.Moves[0].Main() {

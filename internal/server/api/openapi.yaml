@@ -1154,6 +1154,7 @@ components:
         namespace: {$ref: "#/components/schemas/Texts"}
         force: {type: boolean, description: Restore even if files are missing.}
         replace: {type: boolean, description: "Drop whatever has the name, restorably and in the same transaction."}
+        replace_only: {type: string, description: "With replace, refuse to drop any live entity but the one with this entity_id. A plan's requests have it."}
         only: {type: string, description: "Of loose rows, rescue the messages with this text in their subject, sender or id."}
     PurgeRequest:
       type: object

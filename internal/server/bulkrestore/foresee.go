@@ -108,10 +108,13 @@ func (p Planner) tryInCatalog(ctx context.Context, s *Step, sofar rehearsal) (er
 	if f.To.Dotted() != r.Dotted() {
 		s.note("it comes back as " + f.To.Dotted())
 	}
-	// What takes a name after the plan was shown is not dropped unseen.
-	req.Replace = req.Replace && f.NameTaken
+	// What takes a name after the plan was shown is not dropped unseen. A reservation
+	// can yield, but no live entity has the id of the one that is to be restored.
+	if req.Replace = req.Replace && f.NameTaken; req.Replace {
+		req.ReplaceOnly = r.EntityID
+	}
 	if f.Occupant != nil {
-		sofar.dropped[f.Occupant.EntityID] = r.ID
+		req.ReplaceOnly, sofar.dropped[f.Occupant.EntityID] = f.Occupant.EntityID, r.ID
 		s.note(fmt.Sprintf("it drops the live %s, restorably", f.Occupant))
 	}
 	if undone != "" {

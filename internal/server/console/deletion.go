@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -148,10 +149,10 @@ func (c *console) verify(w http.ResponseWriter, r *http.Request, e entry) error 
 		return err
 	case !e.Retained():
 		v.Verdict = e.Badge()
-	case found.Recoverable && found.Reason != "":
+	case found.Partial:
 		v.Verdict = badge{"Partly checked", "warn"}
 	case found.Recoverable:
-		v.Verdict, v.Reason = badge{"Recoverable", "good"}, "Reprieve checked its data just now, and found nothing missing"
+		v.Verdict, v.Reason = badge{"Recoverable", "good"}, cmp.Or(found.Reason, "Reprieve checked its data just now, and found nothing missing")
 	}
 	return render(c, w, r, http.StatusOK, "verdict", v)
 }

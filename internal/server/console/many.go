@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
@@ -21,6 +22,8 @@ const (
 	// maxMany is the most deletions that one form restores, and maxReviewed the most that it chooses them from.
 	maxMany     = 1000
 	maxReviewed = 20_000
+	// maxCarried is the most ids in a report's address, which has to pass proxies.
+	maxCarried = 100
 )
 
 var (
@@ -46,9 +49,10 @@ type manyView struct {
 
 type step struct {
 	entry
-	Outcome  badge
-	Note     string
-	Replaces bool
+	Outcome badge
+	Note    string
+	// Replaces is the id of what the restore may drop, if anything.
+	Replaces string
 }
 
 // With returns the address of the same review, with one option changed.
@@ -67,10 +71,24 @@ func (v manyView) Choice() url.Values {
 	return q
 }
 
-// Again returns what a report needs to lead back here: the options, and a search, which may find more.
+// leftOut is the parameter by which a report learns how many deletions its review could not offer.
+const leftOut = "left_out"
+
+// Again returns what a report needs to lead back here: the options and, if this round leaves anything undone, what was chosen.
 func (v manyView) Again() string {
-	q := maps.Clone(v.Query)
-	if q.Del("id"); v.Later == 0 {
+	q, left := maps.Clone(v.Query), 0
+	q.Del("id")
+	for _, s := range v.Others {
+		if s.Outcome.Tone == "quiet" {
+			continue
+		}
+		if left++; v.Query.Has("id") && left <= maxCarried {
+			q.Add("id", string(s.ID))
+		}
+	}
+	if left > 0 {
+		q.Set(leftOut, strconv.Itoa(left))
+	} else if v.Later == 0 {
 		maps.DeleteFunc(q, func(name string, _ []string) bool { return !slices.Contains(optionNames, name) })
 	}
 	return q.Encode()
@@ -83,7 +101,7 @@ var outcomeBadges = map[bulkrestore.Outcome]badge{
 
 func (c *console) manyView(steps []bulkrestore.Step) (v manyView) {
 	for _, s := range steps {
-		shown := step{c.entry(s.Deletion), outcomeBadges[s.Outcome], s.Note, s.Request.Replace}
+		shown := step{c.entry(s.Deletion), outcomeBadges[s.Outcome], s.Note, s.Request.ReplaceOnly}
 		switch s.Outcome {
 		case bulkrestore.Later:
 			v.Later++

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -33,12 +35,18 @@ func (c *console) restoreMany(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
+	shown := map[ledger.ID]string{}
+	for _, pair := range form["replace"] {
+		id, entityID, _ := strings.Cut(pair, "-")
+		shown[ledger.ID(id)] = entityID
+	}
 	steps, err := c.planner().Plan(ctx, chosen, bulkrestore.Order{How: howIn(form), Alone: true, SkipData: true})
 	if err != nil {
 		return err
 	}
 	bulkrestore.Run(ctx, steps, func(ctx context.Context, s bulkrestore.Step) (ledger.Record, error) {
-		s.Request.Replace = s.Request.Replace && slices.Contains(form["replace"], string(s.Deletion.ID))
+		s.Request.ReplaceOnly = shown[s.Deletion.ID]
+		s.Request.Replace = s.Request.Replace && s.Request.ReplaceOnly != ""
 		r, err := c.Ledger.Restore(ctx, bulkrestore.Ref(s.Deletion, revisions[s.Deletion.ID]), s.Request)
 		if err != nil {
 			err = c.explain(ctx, err)
@@ -72,6 +80,8 @@ type reportView struct {
 	manyView
 	// Retry is the address of a review of what is not back, and Rest that of the next round.
 	Retry, Rest string
+	// LeftOut counts the deletions that the review skipped, or said would fail. Rest leads to those too.
+	LeftOut int
 	// Unfilled has the restored namespaces in which deletions remain.
 	Unfilled []entry
 }
@@ -116,7 +126,8 @@ func (c *console) showReport(w http.ResponseWriter, r *http.Request, steps []bul
 	if c.admits(r.Context(), apiChange+"restore") && retry.Has("id") {
 		v.Retry = reviewURL + "?" + retry.Encode()
 	}
-	if again.Has("all") || again.Has("inside") {
+	v.LeftOut, _ = strconv.Atoi(again.Get(leftOut)) // 0 if there is none
+	if again.Del(leftOut); again.Has("all") || again.Has("inside") || again.Has("id") {
 		v.Rest = reviewURL + "?" + again.Encode()
 	}
 	return render(c, w, r, http.StatusOK, "report", v)

@@ -1,3 +1,10 @@
 -- What the table holds, as its writer counted it, so that a drop need not read storage to tell.
 ALTER TABLE table_meta ADD COLUMN row_count BIGINT;
 ALTER TABLE table_meta ADD COLUMN byte_count BIGINT;
+
+-- The bytes of a table's safety copies whose files are gone, when they were last weighed.
+CREATE TABLE copy_weight (
+    table_id   {{.Key 26}} NOT NULL,
+    byte_count BIGINT NOT NULL,
+    PRIMARY KEY (table_id)
+){{.Options}};
