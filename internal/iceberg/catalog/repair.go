@@ -75,7 +75,7 @@ func (c tableData) Verify(ctx context.Context, r ledger.Record) error {
 	recovery := c.Recovery(r.EntityID, true)
 	err := verifyDropped(ctx, c.files.Recovering(recovery), r)
 	if n, _ := recovery.Count(); err == nil && n > 0 {
-		return ledger.ErrUnverified.Errorf("%s deleted by a client, and the restore will bring that back", countFiles(n, "was", "were"))
+		return ledger.ErrWillRecover.Errorf("a client has deleted %s, which the restore will bring back", ledger.Counted(n, "file"))
 	}
 	return err
 }
