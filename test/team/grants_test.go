@@ -121,6 +121,13 @@ func TestGrantsCoverBothEnds(t *testing.T) {
 	assert.Contains(t, finance.CLI("history"), "moved here from a name outside your grants")
 	assert.NotContains(t, finance.CLI("history", "--json"), "leads")
 
+	// A table follows its namespace, which an admin has restored out of the team's reach.
+	marketing.CreateNamespace("marketing", "old")
+	marketing.CreateTable("marketing\x1fold", "ads")
+	inner := marketing.Drop(servertest.TableRoute("marketing\x1fold", "ads"))
+	ops.CLI("restore", marketing.Drop("/v1/namespaces/marketing%1Fold"), "--as", "finance.secrets")
+	assert.NotContains(t, marketing.Expect(http.StatusForbidden, http.MethodPost, "/api/v1/deletions/"+inner+"/restore", "").Body, "secret")
+
 	// Creating a namespace creates those above it, but takes no name from another's deletion.
 	ops.CLI("policy", "set", "--names", "yield")
 	ops.CreateNamespace("hr")

@@ -84,7 +84,9 @@ func TestLocationsAreNoWayRoundGrants(t *testing.T) {
 func TestAPlanNamesNoTableOutsideTheCallersGrants(t *testing.T) {
 	t.Parallel()
 	ops, finance, marketing := twoTeams(t, servertest.Options{})
-	register(ops, http.StatusOK, "finance", "secret", servertest.Decode[loaded](t, marketing.CreateTable("marketing", "leads").Body).MetadataFile)
+	leads := servertest.Decode[loaded](t, marketing.CreateTable("marketing", "leads").Body)
+	register(ops, http.StatusOK, "finance", "secret", leads.MetadataFile)
+	ops.Expect(http.StatusOK, http.MethodPost, "/v1/namespaces/finance/tables", with(servertest.NewTable("secret2"), `"location": "`+leads.Metadata.Location+`/secret2"`))
 	id := marketing.Drop(servertest.TableRoute("marketing", "leads") + "?purgeRequested=true")
 	plan := "/api/v1/deletions/" + id + "/plan"
 	assert.Contains(t, ops.Expect(http.StatusOK, http.MethodGet, plan, "").Body, "finance.secret")
@@ -204,6 +206,7 @@ func TestProtection(t *testing.T) {
 			{"dropped", http.MethodPost, "/api/v1/rewind", `{"namespace": ["finance"], "dry_run": true, "to": "` + before + `"}`},
 			{"renamed", http.MethodPost, "/v1/tables/rename", `{"source": ` + identifier("finance.ledger") + `, "destination": ` + identifier("finance.old") + `}`},
 			{"replaced", http.MethodPost, table, snapshot(3, "", "append")},
+			{"replaced", http.MethodPost, "/v1/transactions/commit", `{"table-changes": [` + with(snapshot(3, "", "append"), `"identifier": `+identifier("finance.ledger")) + `]}`},
 			{"replaced", http.MethodPost, table, `{"requirements": [], "updates": [{"action": "remove-snapshot-ref", "ref-name": "main"}]}`},
 			{"replaced", http.MethodPost, view, `{"updates": [{"action": "add-view-version", ` + viewVersion("SELECT 2") + `}, {"action": "set-current-view-version", "view-version-id": -1}]}`},
 			{"replaced", http.MethodPost, "/v1/namespaces/finance/register", `{"name": "ledger", "overwrite": true, "metadata-location": "` + created.MetadataFile + `"}`},
@@ -213,12 +216,27 @@ func TestProtection(t *testing.T) {
 		}
 	}
 	finance.Expect(http.StatusForbidden, http.MethodDelete, table, "", "Idempotency-Key", "late")
+	plan := finance.Expect(http.StatusOK, http.MethodPost, "/api/v1/restore-plan", `{"deletion_ids": ["`+earlier+`"], "replace": true}`).Body
+	assert.Regexp(t, `"outcome":"failed".*is protected`, plan)
 
 	_, lift, _ := strings.Cut(told, "runs: reprieve ")
 	ops.CLI(strings.Fields(strings.ReplaceAll(lift, "'", ""))...)
 	finance.Expect(http.StatusForbidden, http.MethodDelete, table, "", "Idempotency-Key", "late")
 	r := ops.Deletion(finance.Drop(table))
 	assert.Equal(t, 90*24*time.Hour, r.RetentionExpiresAt.Sub(r.DeletedAt), "lifting it keeps the rule's other terms")
+}
+
+func TestProtectionByTheServersDefault(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, servertest.Options{Args: []string{"--protect", "on"}})
+	s.CreateNamespace("sales")
+	s.CreateTable("sales", "orders")
+	s.CreateTable("sales", "items")
+	told := servertest.Decode[web.ErrorBody](t, s.Expect(http.StatusForbidden, http.MethodDelete, servertest.TableRoute("sales", "orders"), "").Body).Error.Message
+	_, lift, _ := strings.Cut(told, "the server's --protect on, and cannot be dropped; to lift that, a catalog admin runs: reprieve ")
+	s.CLI(strings.Fields(strings.ReplaceAll(lift, "'", ""))...)
+	s.Drop(servertest.TableRoute("sales", "orders"))
+	s.Expect(http.StatusForbidden, http.MethodDelete, servertest.TableRoute("sales", "items"), "")
 }
 
 func TestWorkThatNamesNoCallerIsRefused(t *testing.T) {
