@@ -167,7 +167,7 @@ func (l *Ledger) censorRecord(ctx context.Context, r *Record) {
 	}
 }
 
-// Censor takes out of a receipt the names of the entities that kept something, where the caller may not read them.
+// Censor takes out of a receipt the names of the entities that kept something, and of those files, where the caller may not read them.
 // A reason that names one ends with a colon and its dotted path, and perhaps a remark in brackets.
 func (l *Ledger) Censor(ctx context.Context, r *Receipt) {
 	by := l.Caller(ctx)
@@ -179,7 +179,7 @@ func (l *Ledger) Censor(ctx context.Context, r *Receipt) {
 		dotted, _, _ := strings.Cut(keeper, " (")
 		levels := strings.Split(dotted, ".")
 		if last := len(levels) - 1; names && last > 0 && !by.May(access.Read, access.Table(levels[:last], levels[last])) {
-			r.Kept[i].Reason = why + ": one outside your grants"
+			r.Kept[i].Reason, r.Kept[i].Examples = why+": one outside your grants", nil
 		}
 	}
 }

@@ -87,6 +87,7 @@ func TestAPlanNamesNoTableOutsideTheCallersGrants(t *testing.T) {
 	leads := servertest.Decode[loaded](t, marketing.CreateTable("marketing", "leads").Body)
 	register(ops, http.StatusOK, "finance", "secret", leads.MetadataFile)
 	ops.Expect(http.StatusOK, http.MethodPost, "/v1/namespaces/finance/tables", with(servertest.NewTable("secret2"), `"location": "`+leads.Metadata.Location+`/secret2"`))
+	require.NoError(t, os.WriteFile(testtable.Path(storage.Location(leads.Metadata.Location).Join("secret2/uncommitted.parquet")), nil, 0o600))
 	id := marketing.Drop(servertest.TableRoute("marketing", "leads") + "?purgeRequested=true")
 	plan := "/api/v1/deletions/" + id + "/plan"
 	assert.Contains(t, ops.Expect(http.StatusOK, http.MethodGet, plan, "").Body, "finance.secret")
