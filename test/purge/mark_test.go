@@ -75,6 +75,7 @@ func TestAChangeReachesTheMarkThoughItsReplicaDies(t *testing.T) {
 func TestARewindIsRefusedWhileTheMarkCannotBeWritten(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t, testtable.Local(t), "sqlite")
+	require.NoError(r, r.catalog.History().Begin(r.Context()))
 	r.expect(http.StatusOK, http.MethodPut, "/api/v1/policy/rules", `{"retention": "14d"}`)
 	r.create("t")
 	id := r.drop("t")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
+	"github.com/reprieve-project/reprieve/internal/server/api"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
@@ -71,7 +72,7 @@ func TestReconcileTakesWhatABackupHasLost(t *testing.T) {
 		assert.Contains(s, s.program.CLI("check", "--storage"), "No damage")
 
 		s.files.Lose(s, matching(s.under(s.load("missing").at()), ".parquet")[0])
-		assert.Contains(s, s.program.Try("check", "--storage").Stdout, "db.missing: its only data file is missing")
+		assert.Contains(s, s.program.Try("check", "--storage").Stdout, "db.missing: 1 of its 2 data files is missing")
 	})
 }
 
@@ -117,6 +118,14 @@ func TestASlowChangeSparesTheFileThatReconcileTook(t *testing.T) {
 				{"action": "set-current-schema", "schema-id": -1}]}`
 		},
 		"create": func(*replica) (string, string) { return tables, creation("t", "") },
+		"rewind": func(r *replica) (string, string) {
+			require.NoError(r, r.catalog.History().Begin(r.Context()))
+			r.expect(http.StatusOK, http.MethodPut, "/api/v1/policy/rules", `{"retention": "14d"}`)
+			r.create("t")
+			r.touch("t", "n", "1")
+			last := get[api.Changes](r.lake, "/api/v1/changes").Changes[0].ID
+			return "/api/v1/rewind", `{"namespace": ["db"], "name": "t", "before": "` + last + `"}`
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -137,4 +146,33 @@ func TestASlowChangeSparesTheFileThatReconcileTook(t *testing.T) {
 			assert.Equal(t, taken, r.another().load("t").MetadataFile)
 		})
 	}
+}
+
+func TestReconcileTakesNoFileThatASlowChangeRemoves(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, testtable.Local(t), "sqlite")
+	before, other := r.create("t").MetadataFile, r.another()
+	r.create("dropped")
+	touching := func(name string) string {
+		return `{"identifier": {"namespace": ["db"], "name": "` + name + `"}, "requirements": [], "updates": [{"action": "set-properties", "updates": {"n": "1"}}]}`
+	}
+	// The transaction fails for the sake of its other table, and reconcile comes as it clears up.
+	var done servertest.Response
+	r.intercept(func(op string, l location, do func() error) error {
+		switch {
+		case op == "create" && l.Dir() == before.Dir():
+			err := do()
+			other.send(http.MethodPost, "/api/v1/reconcile", `{"only": []}`) // which takes as long as one waits for a change
+			return err
+		case op == "create":
+			other.send(http.MethodDelete, tables+"/dropped", "")
+		case op == "remove files from" && done.Status == 0:
+			done = other.send(http.MethodPost, "/api/v1/reconcile", "{}")
+		}
+		return do()
+	})
+	r.expect(http.StatusNotFound, http.MethodPost, "/v1/transactions/commit", `{"table-changes": [`+touching("t")+", "+touching("dropped")+"]}")
+	assert.Equal(t, catalog.Failed, outcomes(servertest.Decode[catalog.Reconciliation](t, done.Body))["db.t"])
+	assert.Equal(t, before, r.another().load("t").MetadataFile)
+	assert.Len(t, r.under(before.Dir()), 1)
 }

@@ -80,6 +80,15 @@ func (c *Catalog) take(ctx context.Context, d *Difference) error {
 		return err
 	}
 	defer unlock()
+	// A change that was only slow, and has failed, may be removing the file: see [Catalog.abandon].
+	claims, err := c.beginClaim(ctx, []folder{fileClaim(d.Files[0])})
+	if err != nil {
+		return err
+	}
+	defer c.cancelClaim(ctx, claims)
+	if slices.Contains(claims.trimming, d.Files[0]) {
+		return errChangedMeanwhile
+	}
 	if d.Found == NewerVersion {
 		return c.takeVersion(ctx, d.table.row, d.Files[0])
 	}

@@ -58,7 +58,7 @@ func (c *Catalog) Rewind(ctx context.Context, edits []Edit, guard func(*sqldb.Tx
 			all, commits[p.id] = append(all, p), p
 		}
 	}
-	defer func() { c.giveUp(ctx, err, all) }()
+	defer func() { err = c.giveUp(ctx, err, all) }()
 	changes := make([]fileindex.Change, len(all))
 	var writes errgroup.Group
 	writes.SetLimit(8)
