@@ -197,19 +197,25 @@ func TestAccessThatCannotWorkIsRefused(t *testing.T) {
 	}
 }
 
-// BenchmarkLoadWithKeys compares loads that carry keys with loads that carry none.
+// BenchmarkLoadWithKeys compares a team's loads that carry keys with those that carry none, and with an admin's. They take turns.
 func BenchmarkLoadWithKeys(b *testing.B) {
-	const loads = 2000
+	const rounds, loads = 100, 20
 	bucket := testserver.BucketWithSTS(b)
 	sts := countSTS(b, bucket)
-	seconds := func(l *lake) float64 {
-		tb, begun := l.create(l.finance, "finance", "payroll"), time.Now()
-		for range loads {
-			l.finance.Expect(http.StatusOK, http.MethodGet, tb.route, "")
+	own, vend := start(b, testserver.BucketWithSTS(b), ""), start(b, bucket, "", "--s3-access", "vend", "--s3-sts-endpoint", sts.url)
+	own.create(own.finance, "finance", "payroll")
+	payroll := vend.load(vend.Server, vend.create(vend.finance, "finance", "payroll"))
+	calls, seconds := sts.calls.Load(), map[*servertest.Server]float64{}
+	for range rounds {
+		for _, by := range []*servertest.Server{own.finance, vend.finance, vend.Server} {
+			begun := time.Now()
+			for range loads {
+				by.Expect(http.StatusOK, http.MethodGet, payroll.route, "")
+			}
+			seconds[by] += time.Since(begun).Seconds()
 		}
-		return time.Since(begun).Seconds()
 	}
-	own := seconds(start(b, testserver.BucketWithSTS(b), ""))
-	b.ReportMetric(own/seconds(start(b, bucket, "", "--s3-access", "vend", "--s3-sts-endpoint", sts.url)), "of-the-rate-without")
-	b.ReportMetric(float64(sts.calls.Load()-1), "STS-calls-by-loads")
+	b.ReportMetric(seconds[own.finance]/seconds[vend.finance], "of-the-rate-without")
+	b.ReportMetric(seconds[vend.Server]/seconds[vend.finance], "of-an-admin's-rate")
+	b.ReportMetric(float64(sts.calls.Load()-calls), "STS-calls-by-loads")
 }

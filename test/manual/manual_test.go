@@ -88,7 +88,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
 			if assert.FileExists(t, target, page) && link[2] != "" {
-				assert.Regexp(t, `(?mi)^#+ `+strings.ReplaceAll(link[2], "-", ",?[ -]")+`$`, read(t, target), "%s: %s", page, link[0])
+				assert.Regexp(t, `(?mi)^#+ `+strings.ReplaceAll(link[2], "-", ",?[ -]")+`$`, strings.ReplaceAll(read(t, target), "'", ""), "%s: %s", page, link[0])
 			}
 		}
 	}
