@@ -76,8 +76,8 @@ func identifier(dotted string) string {
 	return servertest.JSON(ledger.Path{Namespace: levels[:len(levels)-1], Name: levels[len(levels)-1]})
 }
 
-func move(s *servertest.Server, status int, from, to string) string {
-	return s.Expect(status, http.MethodPost, "/v1/tables/rename", `{"source": `+identifier(from)+`, "destination": `+identifier(to)+`}`).Body
+func move(s *servertest.Server, status int, from, to string) {
+	s.Expect(status, http.MethodPost, "/v1/tables/rename", `{"source": `+identifier(from)+`, "destination": `+identifier(to)+`}`)
 }
 
 func moment() string { return time.Now().UTC().Format(time.RFC3339Nano) }

@@ -24,8 +24,8 @@ import (
 	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
-func register(s *servertest.Server, status int, namespace, name, file string) string {
-	return s.Expect(status, http.MethodPost, "/v1/namespaces/"+namespace+"/register", fmt.Sprintf(`{"name": %q, "metadata-location": %q, "overwrite": true}`, name, file)).Body
+func register(s *servertest.Server, status int, namespace, name, file string) {
+	s.Expect(status, http.MethodPost, "/v1/namespaces/"+namespace+"/register", fmt.Sprintf(`{"name": %q, "metadata-location": %q, "overwrite": true}`, name, file))
 }
 
 func TestLocationsAreNoWayRoundGrants(t *testing.T) {

@@ -112,10 +112,10 @@ func TestFiltersPickWhatMayAllows(t *testing.T) {
 			patterns := slices.Concat(awkward[:len(awkward)-1], []string{"a*", "a?", "*%", "[*", "*", "*", "*", "*", "*", "*", "*", "*"})
 			picked := 0
 			for round := range 40 {
-				grants := make([]access.Grant, 1+round)
-				for i := range grants {
+				var grants []access.Grant
+				for range 1 + round {
 					role := []access.Role{access.Reader, access.Writer, access.Admin}[random.IntN(3)]
-					grants[i] = access.Grant{Role: role, Namespace: levels(1), Name: patterns[random.IntN(len(patterns))]}
+					grants = append(grants, access.Grant{Role: role, Namespace: levels(1), Name: patterns[random.IntN(len(patterns))]})
 				}
 				for i := 0; round == 0 && i < 3000; i++ { // more than SQLite nests
 					grants = append(grants, access.Grant{Role: access.Admin, Namespace: []string{fmt.Sprint("n", i)}, Name: patterns[i%len(patterns)]})
