@@ -85,12 +85,12 @@ func TestScratchTablesAreFolded(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t, servertest.Options{})
 	s.CreateNamespace("marts")
-	real := dropNew(s, "marts", "revenue")
+	revenue := dropNew(s, "marts", "revenue")
 	for i := range 101 {
 		dropNew(s, "marts", fmt.Sprintf("%c%d__dbt_%s", 'a'+i%26, i, []string{"backup", "tmp"}[i%2]))
 	}
-	assert.NotContains(t, s.CLI("list"), real, "a program gets a line for each")
-	assert.Regexp(t, `\(101 deletions\) +like \*__dbt\*.*\n`+real, s.CLI("list", "--fold"))
+	assert.NotContains(t, s.CLI("list"), revenue, "a program gets a line for each")
+	assert.Regexp(t, `\(101 deletions\) +like \*__dbt\*.*\n`+revenue, s.CLI("list", "--fold"))
 	assert.Len(t, strings.Fields(s.CLI("list", "--fold", "-q")), 100)
 }
 
