@@ -52,6 +52,26 @@ func TestATimeOutsideTheWindowIsRefusedWithOneThatWorks(t *testing.T) {
 	})
 }
 
+func TestACommitUnderAShorterRetentionEndsNoEarlierWindow(t *testing.T) {
+	eachEngine(t, func(t *testing.T, r *rig) {
+		r.create("db.t", "", 1)
+		first := r.now()
+		r.write("db.t", "overwrite", 0)
+		r.Expect(http.StatusOK, http.MethodPut, "/api/v1/policy/rules", `{"retention": "1h"}`)
+		r.write("db.t", "append", 2)
+		r.pass(13 * day)
+		dry := tableAt("db.t", first)
+		dry.DryRun = true
+		r.rewind(dry)
+
+		r.pass(2 * day)
+		second := r.now()
+		r.write("db.t", "append", 3)
+		r.pass(2 * time.Hour)
+		r.refusal(http.StatusGone, tableAt("db.t", second))
+	})
+}
+
 func TestAHoldKeepsTheWindowOpen(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "sqlite", nil)

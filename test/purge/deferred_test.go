@@ -493,6 +493,12 @@ func TestFilesWithoutACopyAreCounted(t *testing.T) {
 	r.through.Store(nil)
 	r.inBackground("a restart has tried them again", func() bool { return protection().Protected })
 	assert.Zero(t, protection().Uncopied)
+
+	written, updates := r.prepare(nextSnapshot(r.load("t")))
+	require.NoError(t, os.WriteFile(testtable.Path(written.Of("manifests")[0]), []byte("encrypted, or damaged"), 0o600))
+	r.commit("t", updates)
+	r.caughtUp()
+	assert.Contains(t, protection().Reason, "cannot read all of the table")
 }
 
 func TestStatusSaysWhetherABucketIsProtected(t *testing.T) {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger/policy"
+	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 	"github.com/reprieve-project/reprieve/internal/timeparse"
 )
@@ -96,6 +98,11 @@ func (c *Catalog) Protection(ctx context.Context) ([]Protection, error) {
 	if err != nil {
 		return nil, err
 	}
+	unread, err := sqldb.Values[storage.Location](c.db.Read(ctx), `SELECT c.location FROM indexed_table i JOIN location_claim c ON c.table_id = i.table_id
+		WHERE i.retry_at > 0 AND i.unreadable IS NOT NULL AND i.copied = 1 AND c.state = ?`, claimUsed)
+	if err != nil {
+		return nil, err
+	}
 	roots := c.files.AllRoots()
 	examined, all := c.examine(ctx, roots), make([]Protection, len(roots))
 	for i, root := range roots {
@@ -112,6 +119,9 @@ func (c *Catalog) Protection(ctx context.Context) ([]Protection, error) {
 			*p = Protection{Root: root, By: "keys that cannot delete"}
 		case root.IsLocal():
 			p.By = "safety copies"
+			if i := slices.IndexFunc(unread, root.Contains); i >= 0 {
+				p.Reason, p.Remedy = fmt.Sprintf("the server cannot read all of the table at %s, so it cannot find the files to copy", unread[i]), "mend what reprieve check lists"
+			}
 			for _, u := range uncopied {
 				if u.Root == root && u.Files > 0 {
 					p.Uncopied, p.Reason, p.Remedy = p.Uncopied+u.Files, u.Flaw, u.Remedy
