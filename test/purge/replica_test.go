@@ -74,7 +74,7 @@ func (r *replica) another() *replica {
 		}
 		return do()
 	}), log)
-	o.catalog = c
+	o.catalog, c.PurgeVersions = c, r.catalog != nil && r.catalog.PurgeVersions
 	served := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(o.ledger, c))))
 	r.Cleanup(served.Close)
 	o.lake = &lake{T: r.T, uri: served.URL, files: r.files}

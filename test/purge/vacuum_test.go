@@ -270,7 +270,7 @@ func TestVacuumRepairAndReceiptByCommand(t *testing.T) {
 	assert.Contains(s, s.program.CLI("repair", "db.t"), "brought back")
 	s.readsWhole("t", 1)
 
-	s.grow("t", at.Join("never-written"))
+	s.grow("t", s.files.Root().Join("never-written"))
 	result := s.program.Try("repair", "--namespace", "db")
 	assert.Equal(s, 1, result.Status)
 	assert.Contains(s, result.Stdout, "never-written")
