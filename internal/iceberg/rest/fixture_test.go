@@ -253,10 +253,10 @@ func (s *server) deletions() []ledger.Record {
 
 func local(location string) string { return strings.TrimPrefix(location, "file://") }
 
-// files returns the files in and beside the warehouse, but for the ledger's mark.
+// files returns the files in and beside the warehouse, but for the ledger's mark and the safety copies.
 func (s *server) files() (all []string) {
 	require.NoError(s.t, filepath.WalkDir(filepath.Dir(s.root), func(path string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() && !storage.Location("file://"+path).IsMark() {
+		if err == nil && !d.IsDir() && !storage.Location("file://"+path).IsMark() && !strings.Contains(path, "/.reprieve-copies/") {
 			all = append(all, path)
 		}
 		return err
