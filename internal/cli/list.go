@@ -119,8 +119,6 @@ func (c *client) deletions(q url.Values, limit int) (all api.Deletions, err erro
 	}
 }
 
-func printRecords(w io.Writer, records []ledger.Record) { printRuns(w, unfolded(records)) }
-
 func unfolded(records []ledger.Record) (runs []ledger.Run) {
 	for i := range records {
 		runs = append(runs, ledger.Run{Records: records[i : i+1]})

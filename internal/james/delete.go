@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -130,7 +132,7 @@ func (m *Mail) DeleteMessages(ctx context.Context, user, name string, uids []int
 	for _, uid := range uids {
 		r, err := m.deleteMessage(ctx, a, box, uid)
 		if err != nil && len(records) > 0 {
-			err = fmt.Errorf("the %d messages before UID %d are deleted, and then: %w", len(records), uid, err)
+			err = fmt.Errorf("deleted %s before UID %d, and then: %w", english.Plural(len(records), "message", ""), uid, err)
 		}
 		if err != nil {
 			return records, err

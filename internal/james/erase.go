@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/reprieve-project/reprieve/internal/james/keyspace"
 	"github.com/reprieve-project/reprieve/internal/james/store"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -115,7 +117,7 @@ func unattributedHint(ids []ledger.ID) string {
 	if len(ids) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", but a sweep has put mail of no known user in %d deletions, such as %s", len(ids), ids[0])
+	return fmt.Sprintf(", but a sweep has put mail of no known user in %s, such as %s", english.Plural(len(ids), "deletion", ""), ids[0])
 }
 
 func (m *Mail) findEarlier(ctx context.Context, user string, e *erasure, result *Erasure) error {

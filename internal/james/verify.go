@@ -78,11 +78,17 @@ func (mailData) Describe(r ledger.Record) []ledger.Fact {
 	if err != nil { // it is erased
 		return nil
 	}
-	facts := append([]ledger.Fact{{Label: "User", Value: d.User}}, d.Summary.Facts()...)
-	add := func(label, value string) { facts = append(facts, ledger.Fact{Label: label, Value: value}) }
+	// The first release's facts keep their places, for scripts.
+	facts := append(d.facts(r.EntityType), d.Summary.Facts()...)
 	if d.Adopted != nil {
-		add("Deleted through James", d.Adopted.At.UTC().Format(time.RFC3339))
+		facts = append(facts, ledger.Fact{Label: "Deleted through James", Value: d.Adopted.At.UTC().Format(time.RFC3339)})
 	}
+	return facts
+}
+
+func (d details) facts(entityType string) []ledger.Fact {
+	facts := []ledger.Fact{{Label: "User", Value: d.User}}
+	add := func(label, value string) { facts = append(facts, ledger.Fact{Label: label, Value: value}) }
 	if c := d.Copy; c != nil {
 		add("Mailbox", d.From)
 		add("UID", strconv.FormatInt(c.UID, 10))
@@ -102,7 +108,7 @@ func (mailData) Describe(r ledger.Record) []ledger.Fact {
 		add("Mailboxes", strings.Join(names, ", "))
 	}
 	add("Messages", strconv.FormatInt(messages, 10))
-	if r.EntityType == UserType {
+	if entityType == UserType {
 		add("Rights on others' mailboxes", strconv.Itoa(len(d.Grants)))
 	}
 	return facts

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/problem"
-	"github.com/reprieve-project/reprieve/internal/server/metrics"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -33,20 +32,4 @@ func (s *Server) healthRoutes() []web.Route {
 			return ok(w, r)
 		}},
 	}
-}
-
-func (s *Server) openMetrics(context.Context) error {
-	s.watchDatabase()
-	s.watchStorage()
-	m := metrics.New(s.ledger, s.catalog, s.config.Version, s.config.Log)
-	m.WatchRoots(func(ctx context.Context) (roots []metrics.Root, err error) {
-		all, err := s.catalog.Protection(ctx)
-		for _, p := range all {
-			roots = append(roots, metrics.Root{Name: string(p.Root), Protected: p.Protected, Uncopied: p.Uncopied})
-		}
-		return roots, err
-	})
-	s.catalog.History().Observe = m.ObserveChange
-	s.web.Observe, s.Routes = m.Observe, append(s.Routes, m.Route())
-	return nil
 }

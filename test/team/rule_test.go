@@ -50,7 +50,7 @@ func TestAnEmptyPatternIsRefused(t *testing.T) {
 func TestANameIsReadInOneWay(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t, servertest.Options{})
-	for typed, level := range map[string]string{"sales ": "sales", `"a.b"`: "a.b", "\"hr\"\r\n": "hr"} {
+	for level, typed := range map[string]string{"sales": "sales ", "a.b": `"a.b"`, "hr": "\"hr\"\r\n"} {
 		s.CLI("policy", "set", "--namespace", typed, "--name", ` "t.1"`, "--retention", "90d")
 		r := dropIn(s, level)
 		assert.Equal(t, 90, days(r), typed)

@@ -204,9 +204,9 @@ func (leftoverData) Describe(r ledger.Record) (facts []ledger.Fact) {
 	if err != nil {
 		return nil
 	}
-	facts = d.Summary.Facts()
+	later := d.Summary.Facts() // The first release's facts keep their places, for scripts.
 	if id, err := keyspace.ParseID(r.EntityID); err == nil {
-		facts = append(facts, ledger.Fact{Label: "User", Value: cmp.Or(strings.Join(r.Namespace, ""), "not known: James has removed every row that would say")})
+		later = append(later, ledger.Fact{Label: "User", Value: cmp.Or(strings.Join(r.Namespace, ""), "not known: James has removed every row that would say")})
 		facts = append(facts, ledger.Fact{Label: "Mailbox id", Value: id.String()}, ledger.Fact{Label: "Created", Value: id.Time().Format(time.RFC3339)})
 	}
 	if !d.Newest.IsZero() {
@@ -220,5 +220,6 @@ func (leftoverData) Describe(r ledger.Record) (facts []ledger.Fact) {
 		}
 	}
 	_, bytes := d.Tables.Total()
-	return append(facts, ledger.Fact{Label: "Pinned", Value: humanize.IBytes(uint64(bytes))}, ledger.Fact{Label: "Rows", Value: strings.Join(tables, ", ")})
+	facts = append(facts, ledger.Fact{Label: "Pinned", Value: humanize.IBytes(uint64(bytes))}, ledger.Fact{Label: "Rows", Value: strings.Join(tables, ", ")})
+	return append(facts, later...)
 }

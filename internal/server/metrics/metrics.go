@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/server/web"
 )
@@ -29,10 +28,10 @@ type Metrics struct {
 }
 
 // New returns the metrics of a server.
-func New(l *ledger.Ledger, c *catalog.Catalog, version string, log *slog.Logger) *Metrics {
+func New(l *ledger.Ledger, version string, log *slog.Logger) *Metrics {
 	registry := prometheus.NewRegistry()
 	ours := prometheus.WrapRegistererWithPrefix("reprieve_", registry)
-	ours.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), status{l, log}, usage{c, log})
+	ours.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), status{l, log})
 	with := promauto.With(ours)
 	with.NewGauge(prometheus.GaugeOpts{Name: "build_info", Help: "Always 1; the label has the version.", ConstLabels: prometheus.Labels{"version": version}}).Set(1)
 	return &Metrics{
