@@ -60,9 +60,9 @@ func (l *Ledger) placesHold(r sqldb.Reader, id ID, h *Hold, reason string) (bool
 
 // Delegable is [Data] that has a say in what an admin of a namespace may purge.
 type Delegable interface {
-	// Delegate returns the retention that a catalog admin's rule gave the entity under
-	// an earlier name, or refuses an order for its data that only a catalog admin may give.
-	Delegate(sqldb.Reader, Record) (ruled time.Duration, err error)
+	// Delegate returns the retention of an earlier name that only a catalog admin may
+	// cut short, or refuses an order for its data that only a catalog admin may give.
+	Delegate(sqldb.Reader, Record) (inherited time.Duration, err error)
 }
 
 // RuledRetention returns the retention of an entity if a rule sets it, and 0 if it is the server's default.
@@ -80,10 +80,13 @@ func (l *Ledger) mayPurgeNow(db sqldb.Reader, t *Type, r Record, req PurgeReques
 	if l.CatalogAdmin(db.Context()) {
 		return nil
 	}
+	if err := refuseKeptByCatalogAdmin(db, r); err != nil {
+		return err
+	}
 	req.applyTo(t, &r)
-	var ruled time.Duration
+	var inherited time.Duration
 	if d, ok := t.Data.(Delegable); ok {
-		if ruled, err = d.Delegate(db, r); err != nil {
+		if inherited, err = d.Delegate(db, r); err != nil {
 			return err
 		}
 	}
@@ -95,16 +98,36 @@ func (l *Ledger) mayPurgeNow(db sqldb.Reader, t *Type, r Record, req PurgeReques
 	if err != nil {
 		return err
 	}
-	// Of any generation: a restore and a second deletion must not shed it.
-	until, err := sqldb.Value[time.Time](db, `SELECT MAX(d.retention_expires_at) FROM entity_deletion d JOIN entity_deletion_audit a ON a.deletion_id = d.deletion_id
-		WHERE d.entity_id = ? AND d.entity_type = ? AND a.event_type = ? AND a.delegated IS NULL`, r.EntityID, r.EntityType, EventExtended)
-	how := "extension"
-	if ruled = max(ruled, l.RuledRetention(p, r.EntityType, r.Path)); ruled > 0 && r.DeletedAt.Add(ruled).After(until) {
-		until, how = r.DeletedAt.Add(ruled), "retention rule"
+	until, err := ExtendedUntil(db, r.EntityType, r.EntityID)
+	why := "a catalog admin's extension"
+	if byRule := l.RuledRetention(p, r.EntityType, r.Path); byRule > 0 && r.DeletedAt.Add(byRule).After(until) {
+		until, why = r.DeletedAt.Add(byRule), "a catalog admin's retention rule"
+	}
+	if inherited > 0 && r.DeletedAt.Add(inherited).After(until) {
+		until, why = r.DeletedAt.Add(inherited), "the retention of an earlier name"
 	}
 	if err == nil && now.Before(until) {
 		until = slices.MinFunc([]time.Time{until, r.RetentionExpiresAt}, time.Time.Compare)
-		err = problem.Forbidden.Errorf("a catalog admin's %s keeps deletion %s until %s, and only a catalog admin can purge it sooner", how, r.ID, until.Format(time.RFC3339))
+		err = problem.Forbidden.Errorf("%s keeps deletion %s until %s, and only a catalog admin can purge it sooner", why, r.ID, until.Format(time.RFC3339))
+	}
+	return err
+}
+
+// ExtendedUntil returns the latest deadline of an entity's deletions that a catalog admin has extended, or zero.
+// Those that were restored count too, or a restore would shed the extension.
+func ExtendedUntil(db sqldb.Reader, entityType, entityID string) (time.Time, error) {
+	return sqldb.Value[time.Time](db, `SELECT MAX(d.retention_expires_at) FROM entity_deletion d JOIN entity_deletion_audit a ON a.deletion_id = d.deletion_id
+		WHERE d.entity_id = ? AND d.entity_type = ? AND a.event_type = ? AND a.delegated IS NULL`, entityID, entityType, EventExtended)
+}
+
+// refuseKeptByCatalogAdmin refuses a deletion that a catalog admin purged with the order to keep its data.
+func refuseKeptByCatalogAdmin(db sqldb.Reader, r Record) error {
+	if r.State != Purged || !r.DataOrdered || r.PurgeData {
+		return nil
+	}
+	theirs, err := sqldb.Value[bool](db, "SELECT COUNT(*) FROM entity_deletion_audit WHERE deletion_id = ? AND event_type = ? AND delegated IS NULL", r.ID, EventPurgeStarted)
+	if err == nil && theirs {
+		err = problem.Forbidden.Errorf("a catalog admin said to keep the files of deletion %s, and only a catalog admin can purge them", r.ID)
 	}
 	return err
 }

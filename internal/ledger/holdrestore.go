@@ -52,18 +52,31 @@ func (l *Ledger) endHold(tx *sqldb.Tx, r *Record, done *Restoration) error {
 	if err != nil {
 		return err
 	}
-	done.EndedHold, done.HoldsPassedOn = string(r.HoldReason), len(inside)
+	theirs, err := heldByCatalogAdmin(tx, r.ID)
+	if err != nil {
+		return err
+	}
+	done.EndedHold = string(r.HoldReason)
 	for i := range inside {
-		l.hold(tx, &inside[i], done.EndedHold)
+		inner := &inside[i]
+		if inner.Held() { // That will do, unless more people can end it.
+			if innerTheirs, err := heldByCatalogAdmin(tx, inner.ID); err != nil {
+				return err
+			} else if innerTheirs || !theirs {
+				continue
+			}
+		}
+		l.hold(tx, inner, done.EndedHold)
+		done.HoldsPassedOn++
 	}
 	l.transition(tx, r, EventUnheld, "ended by the restore", func() { r.HoldReason = "" })
 	return nil
 }
 
-// directlyInside returns the restorable deletions in r that have no hold of their own.
+// directlyInside returns the restorable deletions in r.
 func (l *Ledger) directlyInside(tx *sqldb.Tx, r *Record) ([]Record, error) {
 	var w where
-	w.add("state = ? AND hold_reason IS NULL", Deleted)
+	w.add("state = ?", Deleted)
 	switch {
 	case r.EntityType == l.treeType:
 		w.add("parent_id = ?", r.EntityID)

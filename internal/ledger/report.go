@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -17,6 +18,8 @@ type Result struct {
 	DeletionID ID
 	Outcome    string
 	Note       string
+
+	actor string
 }
 
 // SaveReport stores the results of a restore of many, and returns the report's id.
@@ -29,9 +32,9 @@ func (l *Ledger) SaveReport(ctx context.Context, results []Result) (string, erro
 			var args []any
 			for _, r := range batch {
 				ordinal++
-				args = append(args, id, ordinal, r.DeletionID, r.Outcome, sqldb.Null(storable(r.Note)))
+				args = append(args, id, ordinal, r.DeletionID, r.Outcome, sqldb.Null(storable(r.Note)), CallerOf(ctx).Actor)
 			}
-			tx.Exec("INSERT INTO restore_report (report_id, ordinal, deletion_id, outcome, note) VALUES "+sqldb.Tuples(len(batch), 5), args...)
+			tx.Exec("INSERT INTO restore_report (report_id, ordinal, deletion_id, outcome, note, actor) VALUES "+sqldb.Tuples(len(batch), 6), args...)
 		}
 		return nil
 	})
@@ -40,10 +43,16 @@ func (l *Ledger) SaveReport(ctx context.Context, results []Result) (string, erro
 // ReadReport returns the results in a report whose deletions the caller may see, with those deletions as they are now.
 func (l *Ledger) ReadReport(ctx context.Context, typed string) (results []Result, records map[ID]Record, err error) {
 	id, _ := ParseID(typed)
-	results, err = sqldb.All(l.db.Read(ctx), func(r *Result) []any { return []any{&r.DeletionID, &r.Outcome, &r.Note} },
-		"SELECT deletion_id, outcome, note FROM restore_report WHERE report_id = ? ORDER BY report_id, ordinal", id)
+	results, err = sqldb.All(l.db.Read(ctx), func(r *Result) []any { return []any{&r.DeletionID, &r.Outcome, &r.Note, &r.actor} },
+		"SELECT deletion_id, outcome, note, actor FROM restore_report WHERE report_id = ? ORDER BY report_id, ordinal", id)
 	if err != nil {
 		return nil, nil, err
+	}
+	by := l.Caller(ctx)
+	for i := range results {
+		if r := &results[i]; r.Note != "" && r.actor != by.Actor && !by.May(access.Read, access.Catalog) {
+			r.Note = "ask " + r.actor + " for the note, which may have a name outside your grants"
+		}
 	}
 	records = map[ID]Record{}
 	for batch := range slices.Chunk(results, 200) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprieve-project/reprieve/internal/ledger/access"
 	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
@@ -37,15 +38,43 @@ func (f Filter) CheckSearch() error {
 	return nil
 }
 
-// search picks what has each word in its text, or at the start of its id.
-func (w *where) search(typed string) {
+// textLike picks what has a text that matches the pattern of a LIKE.
+func (w *where) textLike(pattern string) { w.add("search_text LIKE ? ESCAPE '!'", pattern) }
+
+// fullNameIs matches the first line of the text, which is the full name, given the pattern of a LIKE in [fullNameArgs].
+const fullNameIs = "(search_text LIKE ? ESCAPE '!' OR search_text LIKE ? ESCAPE '!' AND search_text NOT LIKE ?)"
+
+func fullNameArgs(pattern string) []any { return []any{pattern + "\n%", pattern, "%\n%"} }
+
+func (w *where) fullNameLike(pattern string) { w.add(fullNameIs, fullNameArgs(pattern)...) }
+
+// hideRestoredNames keeps a search from matching the name under which an entity was
+// restored, unless the caller may read all of that namespace.
+func (l *Ledger) hideRestoredNames(ctx context.Context, w *where, typed string) {
+	by := l.Caller(ctx)
+	if by.May(access.Read, access.Catalog) {
+		return
+	}
+	var byFullName, readable where
+	if byFullName.search(typed, (*where).fullNameLike); len(byFullName.terms) == 0 {
+		return
+	}
+	// A restoration's JSON starts with its namespace, and the filter looks only at the start.
+	levels := fmt.Sprintf("SUBSTR(restoration, %d)", len(`{"namespace":`)+1)
+	granted := by.Filter(l.db.Dialect(), access.Read, access.Columns{Namespace: levels, Name: "name", IsNamespace: "1 = 1"})
+	readable.add(granted.SQL, granted.Args...)
+	w.either(byFullName, readable)
+}
+
+// search picks what has each word where like looks for it, or at the start of its id.
+func (w *where) search(typed string, like func(w *where, pattern string)) {
 	for _, word := range searchWord.FindAllString(strings.ToLower(storable(typed)), -1) {
 		word = strings.TrimSpace(word)
 		var text, quoted, id where
-		text.add("search_text LIKE ? ESCAPE '!'", "%"+strings.ReplaceAll(likeLiteral(word), "*", "%")+"%")
+		like(&text, "%"+strings.ReplaceAll(likeLiteral(word), "*", "%")+"%")
 		// Quotes may be part of a name, or only keep it whole.
 		if bare := strings.ReplaceAll(word, `"`, ""); bare != word && bare != "" {
-			quoted.add("search_text LIKE ? ESCAPE '!'", "%"+likeLiteral(bare)+"%")
+			like(&quoted, "%"+likeLiteral(bare)+"%")
 		}
 		if idStart.MatchString(word) {
 			id.idStartsWith(word)
@@ -64,8 +93,8 @@ func (w *where) exclude(typed string) {
 	lower := strings.ToLower(pattern)
 	// SQLite's LOWER knows only ASCII, so the pattern is also tried as it was typed.
 	w.add("NOT (name LIKE ? ESCAPE '!' OR LOWER(name) LIKE ? ESCAPE '!')", pattern, lower)
-	if strings.Contains(pattern, ".") { // the full name is the first line of the text
-		w.add("(search_text IS NULL OR NOT (search_text LIKE ? ESCAPE '!' OR search_text LIKE ? ESCAPE '!'))", lower, lower+"\n%")
+	if strings.Contains(pattern, ".") {
+		w.add("(search_text IS NULL OR NOT "+fullNameIs+")", fullNameArgs(lower)...)
 	}
 }
 
@@ -208,7 +237,7 @@ func (l *Ledger) Namesakes(ctx context.Context, entityTypes []string, p Path, st
 
 // narrow adds the conditions of a search.
 func (f Filter) narrow(w *where) {
-	w.search(f.Search)
+	w.search(f.Search, (*where).textLike)
 	for _, pattern := range f.Exclude {
 		w.exclude(pattern)
 	}

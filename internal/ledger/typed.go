@@ -62,6 +62,7 @@ func readSelector(typed policy.Selector) (policy.Selector, error) {
 // where picks, of the deletions that the caller may read, those that a filter does.
 func (l *Ledger) where(ctx context.Context, f Filter) (where, error) {
 	w := l.conditions(f)
+	l.hideRestoredNames(ctx, &w, f.Search)
 	err := l.readable(ctx, &w, "")
 	return w, err
 }

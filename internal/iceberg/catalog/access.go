@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
@@ -91,13 +92,19 @@ func inheritLabels(tx *sqldb.Tx, heir, from string) error {
 	return err
 }
 
-// keepRuled notes how much of the floor of a table that leaves its name comes from a catalog admin's rule. Its row is locked.
-func (c *Catalog) keepRuled(tx *sqldb.Tx, t *row, floor time.Duration) error {
+// keepRuled notes how much of the floor of a table that leaves its name only a catalog admin may cut short. That is what
+// a rule gave, or all of it if a mere writer takes the table to other admins, of whom they may be one. Its row is locked.
+func (c *Catalog) keepRuled(tx *sqldb.Tx, t *row, to ledger.Path, floor time.Duration) error {
 	p, err := c.ledger.PolicyAt(tx, t.policyRevision)
 	if err != nil || floor == 0 {
 		return err
 	}
-	if ruled := c.ledger.RuledRetention(p, string(t.kind), t.path); ruled > 0 {
+	manages := func(at ledger.Path) bool { return c.ledger.May(tx.Context(), access.Manage, string(t.kind), at) }
+	ruled := c.ledger.RuledRetention(p, string(t.kind), t.path)
+	if !manages(t.path) && (manages(to) || !slices.Equal(t.path.Namespace, to.Namespace)) {
+		ruled = floor
+	}
+	if ruled > 0 {
 		tx.Exec("UPDATE table_meta SET ruled_floor = ? WHERE table_id = ? AND (ruled_floor IS NULL OR ruled_floor < ?)", ruled, t.id, ruled)
 	}
 	return nil
@@ -129,7 +136,7 @@ func (c tableData) Delegate(r sqldb.Reader, record ledger.Record) (time.Duration
 	return ruledFloor(r, record.EntityID)
 }
 
-// mayEndWindow keeps an admin of a namespace from closing a window that a catalog admin's rule keeps open.
+// mayEndWindow keeps an admin of a namespace from closing a window that is not theirs to close.
 func (c *Catalog) mayEndWindow(ctx context.Context, t row) error {
 	if c.ledger.CatalogAdmin(ctx) {
 		return nil
@@ -140,8 +147,22 @@ func (c *Catalog) mayEndWindow(ctx context.Context, t row) error {
 		return err
 	}
 	floor, err := ruledFloor(r, t.id)
-	if err == nil && max(floor, c.ledger.RuledRetention(p, string(t.kind), t.path)) > 0 {
-		err = problem.Forbidden.Errorf("a catalog admin's rule sets the retention of %s, and only a catalog admin can end its window sooner: leave out --now", t.path.Dotted())
+	if err != nil {
+		return err
 	}
-	return err
+	extended, err := ledger.ExtendedUntil(r, string(t.kind), t.id)
+	var why string
+	switch {
+	case err != nil:
+		return err
+	case c.ledger.RuledRetention(p, string(t.kind), t.path) > 0:
+		why = "a catalog admin's rule"
+	case floor > 0:
+		why = "an earlier name"
+	case c.ledger.Now().Before(extended):
+		why = "a catalog admin's extension"
+	default:
+		return nil
+	}
+	return problem.Forbidden.Errorf("%s sets the retention of %s, and only a catalog admin can end its window sooner: leave out --now", why, t.path.Dotted())
 }

@@ -60,7 +60,7 @@ func (c *Catalog) move(tx *sqldb.Tx, t *row, to ledger.Path) error {
 	}
 	n.lock(tx, sqldb.Shared)
 	t.update(tx, sqldb.ErrStale, "namespace_id = ?, name = ?, name_key = ?, retention_floor = ?, version = version + 1", n.id, to.Name, tableKey(to), floor)
-	if err := c.keepRuled(tx, t, floor); err != nil {
+	if err := c.keepRuled(tx, t, to, floor); err != nil {
 		return err
 	}
 	c.ledger.FreeName(tx, string(t.kind), t.id, from)

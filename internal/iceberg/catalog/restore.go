@@ -77,7 +77,7 @@ func (c tableTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreReq
 		}
 		tx.ExecOne(sqldb.ErrStale, "UPDATE table_meta SET namespace_id = ?, name = ?, name_key = ?, retention_floor = ? WHERE table_id = ? AND deletion_id = ?",
 			n.id, p.Name, tableKey(p), t.floor, r.EntityID, r.ID)
-		if err := c.keepRuled(tx, &t, t.floor); err != nil {
+		if err := c.keepRuled(tx, &t, p, t.floor); err != nil {
 			return p, err
 		}
 		c.index.Touch(tx, t.id) // Another rule may apply there.

@@ -39,8 +39,8 @@ func (c *Catalog) stage(ctx context.Context, p ledger.Path, req metadata.CreateT
 	}
 	err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
 		for _, f := range nc.claims.folders {
-			tx.Exec("INSERT INTO staged_location (table_uuid, location, allocated, owned_since, staged_at, name_key) VALUES (?, ?, ?, ?, ?, ?)",
-				nc.doc.UUID(), f.Location, f.Allocated, f.OwnedSince, c.ledger.Now(), tableKey(p))
+			tx.Exec("INSERT INTO staged_location (table_uuid, location, allocated, owned_since, staged_at, name_key, namespace, name) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+				nc.doc.UUID(), f.Location, f.Allocated, f.OwnedSince, c.ledger.Now(), tableKey(p), sqldb.AsJSON(&p.Namespace), p.Name)
 		}
 		return nil
 	})

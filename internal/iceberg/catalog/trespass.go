@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -27,11 +28,23 @@ func (c *Catalog) refuseTrespass(r sqldb.Reader, f folder, rivals []claim) error
 	if c.commons(f.Location) {
 		return refusal
 	}
+	// An admin's table that encloses the warehouse must not keep everybody out of it.
+	harmless := func(l storage.Location) bool { return f.Allocated && c.commons(l) && c.commons(f.Location.Dir()) }
+	staged, err := c.stagedAt(r, f.Location)
+	if err != nil {
+		return err
+	}
+	for _, s := range staged {
+		if !harmless(s.location) && !by.May(access.Write, access.Table(s.path.Namespace, s.path.Name)) {
+			return refusal
+		}
+	}
 	for _, rival := range rivals {
+		empty, err := vacated(r, rival)
 		switch {
-		case rival.state == claimPurged || rival.state == claimTrimming:
-		// An admin's table that encloses the warehouse must not keep everybody out of it.
-		case f.Allocated && c.commons(rival.Location) && c.commons(f.Location.Dir()):
+		case err != nil:
+			return err
+		case empty || harmless(rival.Location):
 		case rival.state == claimPending:
 			// Whose it is will be known only once its change has committed.
 			if shared := f.dataPath && rival.dataPath; !shared && c.ledger.Now().Sub(rival.changedAt) < pendingLifetime {
@@ -56,6 +69,21 @@ func (c *Catalog) refuseTrespass(r sqldb.Reader, f folder, rivals []claim) error
 		}
 	}
 	return err
+}
+
+// vacated reports whether a claim stands for no file that anybody needs. A purge leaves those that another table names.
+func vacated(r sqldb.Reader, cl claim) (bool, error) {
+	if cl.state != claimPurged {
+		return cl.state == claimTrimming, nil
+	}
+	keepers, err := sqldb.Value[int64](r, "SELECT COUNT(*) FROM kept_for WHERE table_id = ?", cl.tableID)
+	return keepers == 0, err
+}
+
+// stagedAt returns the staged creates at, above and below l. They have no claims yet, but their clients are writing there.
+func (c *Catalog) stagedAt(r sqldb.Reader, l storage.Location) ([]neighbour, error) {
+	return fileindex.Overlapping(r, c.files, l, func(n *neighbour) []any { return []any{&n.location, sqldb.AsJSON(&n.path.Namespace), &n.path.Name} },
+		"SELECT location, namespace, name FROM staged_location WHERE", "location")
 }
 
 // commons reports whether l encloses the folders that [Catalog.allocate] will give to tables that do not exist yet.

@@ -49,10 +49,12 @@ func (l *Log) visible(by ledger.Caller) access.Condition {
 	}
 }
 
-// censor hides the end of a move that the caller may not read.
-func (l *Log) censor(ctx context.Context, changes []Change) {
+// Censor hides the end of a move, or the source of a copy, that the caller may not read.
+func (l *Log) Censor(ctx context.Context, changes []Change) {
 	for i := range changes {
 		switch c := &changes[i]; {
+		case c.Prior.Source != nil && !l.ledger.May(ctx, access.Read, c.EntityType, *c.Prior.Source):
+			c.Summary = "created from a name outside your grants"
 		case c.Prior.Path == nil:
 		case !l.ledger.May(ctx, access.Read, c.EntityType, c.Path):
 			c.Path, c.Summary = *c.Prior.Path, "moved to a name outside your grants"

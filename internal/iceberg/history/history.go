@@ -102,6 +102,8 @@ type Prior struct {
 	MetadataFile string            `json:"metadata_location,omitempty"`
 	Labels       *Labels           `json:"labels,omitempty"`
 	Properties   map[string]string `json:"properties,omitzero"` // of a namespace
+	// Source is the table or view of whose past the entity was created.
+	Source *ledger.Path `json:"source,omitempty"`
 }
 
 // Labels are the owner and the sorted tags of a table or a view.

@@ -144,7 +144,7 @@ func (l *Log) List(ctx context.Context, f Filter) (changes []Change, next string
 	if len(changes) > size {
 		changes, next = changes[:size], changes[size-1].ID
 	}
-	l.censor(ctx, changes)
+	l.Censor(ctx, changes)
 	return changes, next, l.countRows(ctx, changes)
 }
 

@@ -26,7 +26,9 @@ func Registered(doc *metadata.Document, file string) Account {
 
 // Forked accounts for a new table or view that has the state which another had at a time.
 func Forked(doc *metadata.Document, file string, of ledger.Path, at time.Time) Account {
-	return arrival(Create, fmt.Sprintf("created from %s as of %s", of.Dotted(), stamp(at)), doc, file)
+	a := arrival(Create, fmt.Sprintf("created from %s as of %s", of.Dotted(), stamp(at)), doc, file)
+	a.Prior.Source = &of
+	return a
 }
 
 func arrival(op Operation, summary string, doc *metadata.Document, file string) Account {

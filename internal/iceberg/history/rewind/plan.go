@@ -171,6 +171,7 @@ func (w *Rewinder) step(ctx context.Context, g goal, e *entity) (Step, error) {
 	}
 	if s.Summary = strings.Join(said, "; "); s.Action != Create {
 		s.list(e.changes)
+		w.log.Censor(ctx, s.Undone)
 	}
 	return s, nil
 }
