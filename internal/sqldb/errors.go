@@ -14,6 +14,9 @@ import (
 // answers by running the transaction again.
 var ErrStale = errors.New("a row changed during the transaction")
 
+// ErrDown says that the database has not answered.
+var ErrDown = problem.Unavailable.Narrow("the database is unavailable")
+
 // The reasons why a database that answers takes no changes.
 var (
 	ErrReadOnly = problem.Unavailable.Narrow("the database is read-only")
@@ -87,7 +90,7 @@ func (d *Dialect) translate(err error) error {
 	case contended:
 		return errors.Join(ErrStale, err)
 	case down:
-		return problem.Unavailable.Errorf("the database is unavailable: %w", err)
+		return ErrDown.Errorf("the database is unavailable: %w", err)
 	case readOnly:
 		return ErrReadOnly.Errorf("the database is unavailable for changes, since it is read-only: %w", err)
 	case full:

@@ -138,7 +138,7 @@ func (w *Warehouse) ListCopies(ctx context.Context, owner string) (*Copies, erro
 		})
 		if errors.Is(err, fs.ErrPermission) {
 			c.Unlisted = append(c.Unlisted, s.copiesOf(owner))
-		} else if err != nil && !errors.Is(err, errNoRoot) {
+		} else if err != nil && !errors.Is(err, ErrNoRoot) {
 			return nil, err
 		}
 	}
@@ -158,7 +158,7 @@ func (w *Warehouse) CopyOwners(ctx context.Context) (owners []string, err error)
 				})
 			})
 		})
-		if err != nil && !errors.Is(err, errNoRoot) && !errors.Is(err, fs.ErrPermission) {
+		if err != nil && !errors.Is(err, ErrNoRoot) && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
 	}

@@ -21,7 +21,8 @@ const (
 	dirMode  = 0o777
 )
 
-var errNoRoot = errors.New("the root folder is missing: is it mounted?")
+// ErrNoRoot says that a local root does not exist.
+var ErrNoRoot = errors.New("the root folder is missing: is it mounted?")
 
 // A localStore is a folder, which may itself be reached through a symlink. Each
 // call opens it anew, so that a mount or an unmount takes effect at once.
@@ -30,7 +31,7 @@ type localStore struct{ root Location }
 func (s localStore) open() (*os.Root, error) {
 	dir, err := os.OpenRoot(s.root.path())
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", s.root, errNoRoot)
+		return nil, fmt.Errorf("%s: %w", s.root, ErrNoRoot)
 	}
 	return dir, err
 }
@@ -121,7 +122,7 @@ func (s localStore) inDir(l Location, f func(*os.Root) error) error {
 		return problem.Invalid.Errorf("it is a root folder, not a file")
 	}
 	top, err := s.open()
-	if errors.Is(err, errNoRoot) {
+	if errors.Is(err, ErrNoRoot) {
 		if err := makeRoot(s.root.path()); err != nil {
 			return err
 		}

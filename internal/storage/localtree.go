@@ -133,7 +133,7 @@ func unlessMissing(err error) error {
 }
 
 func (s localStore) refuseSymlinks(l Location) error {
-	if err := s.inFolder(l, func(folder) error { return nil }); !errors.Is(err, errNoRoot) {
+	if err := s.inFolder(l, func(folder) error { return nil }); !errors.Is(err, ErrNoRoot) {
 		return err
 	}
 	return nil

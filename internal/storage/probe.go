@@ -64,7 +64,7 @@ func Symptom(err error) string {
 		return "answers " + refusal.ErrorCode()
 	}
 	switch {
-	case errors.Is(err, errNoRoot):
+	case errors.Is(err, ErrNoRoot):
 		return "is missing or not mounted"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, errSilent):
 		return "does not answer"

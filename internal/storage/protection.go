@@ -33,7 +33,7 @@ func (w *Warehouse) Protection(ctx context.Context, root Location) (p Protection
 			p, err = s.protection(ctx, root)
 			return err
 		}
-		if err = (localStore{root}).tryLink(); err != nil && !errors.Is(err, errNoRoot) {
+		if err = (localStore{root}).tryLink(); err != nil && !errors.Is(err, ErrNoRoot) {
 			p.Flaw, p.Remedy = ExplainRefusal(err)
 			return nil
 		}

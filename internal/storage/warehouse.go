@@ -192,7 +192,7 @@ func (w *Warehouse) Read(ctx context.Context, l Location) (data []byte, err erro
 	err = w.call(ctx, "read", l, func(s store) error {
 		data, err = s.read(ctx, l)
 		// An unmounted warehouse has lost its mark, and a new one has none yet.
-		if l == w.Mark() && errors.Is(err, errNoRoot) {
+		if l == w.Mark() && errors.Is(err, ErrNoRoot) {
 			return errMissing
 		}
 		return err

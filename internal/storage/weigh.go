@@ -29,7 +29,7 @@ func (w *Warehouse) WeighCopies(ctx context.Context) (map[string]int64, error) {
 			})
 		}
 		err := s.inFolder(s.root.Join(copiesName), func(f folder) error { return f.each(ctx, weigh) })
-		if err != nil && !errors.Is(err, errNoRoot) {
+		if err != nil && !errors.Is(err, ErrNoRoot) {
 			return nil, failure("weigh copies in", s.root, err)
 		}
 	}

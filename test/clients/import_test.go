@@ -102,7 +102,7 @@ func TestImportFromTheReferenceCatalog(t *testing.T) {
 	lake.Drop(sales + "/views/v")
 	lake.purge("t1")
 	lake.purge("v")
-	assert.Equal(t, before, filesUnder(t, files), "the source's files")
+	assert.Equal(t, before, filesUnder(t, filepath.Join(files, "[^.]*")), "the source's files")
 	lake.commit("sales", "t2", "here")
 }
 

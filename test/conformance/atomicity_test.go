@@ -56,13 +56,14 @@ func (r *rig) newest() ledger.Record {
 func TestDropAndRestoreAreAtomic(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		table := r.furnish("orders")
+		r.act(http.StatusOK, r.Drop(route("orders")), "restore", "") // which has brought its safety copies up to date
 		live := r.raw.rowsOf(table.EntityID)
 
 		r.failEach(http.MethodDelete, route("orders"), "")
 		id := string(r.newest().ID)
 		assert.Len(t, r.raw.dump(entityTables, "deletion_id = '"+id+"'"), len(live), "every row is stamped")
 		r.Expect(http.StatusNotFound, http.MethodDelete, route("orders"), "")
-		assert.Len(t, r.raw.lines("SELECT deletion_id FROM entity_deletion"), 1, "a repeated drop makes no record")
+		assert.Len(t, r.raw.lines("SELECT deletion_id FROM entity_deletion"), 2, "a repeated drop makes no record")
 
 		r.failEach(http.MethodDelete, "/v1/namespaces/db", "")
 		r.failEach(http.MethodPost, "/api/v1/deletions/"+string(r.newest().ID)+"/restore", "")
@@ -72,6 +73,26 @@ func TestDropAndRestoreAreAtomic(t *testing.T) {
 		assert.Equal(t, live, r.raw.rowsOf(table.EntityID))
 		assert.Equal(t, []ledger.EventType{ledger.EventDeleted, ledger.EventRestored}, r.history(id))
 	})
+}
+
+// A client that is told of the drop may delete the files.
+func TestADropThatCannotReadWhatToCopyFails(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.Database(t, "sqlite"))
+	r.furnish("orders")
+	for n := 1; ; n++ {
+		var answer servertest.Response
+		struck := r.wire.fail(n, lostStatement, func() { answer, _ = r.Send(http.MethodDelete, route("orders"), "") })
+		require.NotEmpty(t, struck)
+		if strings.HasPrefix(struck, "SELECT task_id") {
+			assert.Equal(t, http.StatusServiceUnavailable, answer.Status)
+			return
+		}
+		if answer.Status == http.StatusNoContent {
+			r.act(http.StatusOK, string(r.newest().ID), "restore", "")
+			r.Expect(http.StatusOK, http.MethodPost, route("orders"), setProperty(fmt.Sprint(n)))
+		}
+	}
 }
 
 func TestRestoreThatReplacesIsAtomic(t *testing.T) {

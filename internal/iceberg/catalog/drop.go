@@ -80,10 +80,12 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 	id, err := try(false)
 	if errors.Is(err, errBehind) {
 		if unmeasured.size = c.measure(ctx, &unmeasured); behind != "" {
-			c.index.Cover(ctx, behind)
+			if err := c.index.Cover(ctx, behind); err != nil {
+				return "", err
+			}
 		}
 		if id, err = try(true); err == nil && behind != "" { // A commit came in between, and was the last.
-			c.index.Cover(ctx, behind)
+			_ = c.index.Cover(ctx, behind) // The drop has been made.
 		}
 	}
 	return id, err

@@ -2,6 +2,7 @@ package fileindex
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"maps"
 	"slices"
@@ -102,9 +103,13 @@ func Behind(tableID string) string {
 }
 
 // Cover gives a table's local files their safety copies now, since a client may be about to delete
-// them. It waits for no other table. A failure is left to the background to report.
-func (x *Index) Cover(ctx context.Context, tableID string) {
-	_ = x.catchUpWith(context.WithoutCancel(ctx), tableID)
+// them. It waits for no other table. It fails only if the database does: a storage that
+// fails stops no drop or commit, and the background reports it.
+func (x *Index) Cover(ctx context.Context, tableID string) error {
+	if err := x.catchUpWith(context.WithoutCancel(ctx), tableID); errors.Is(err, sqldb.ErrDown) {
+		return err
+	}
+	return nil
 }
 
 // catchUpWith is [Index.CatchUp] for one table.

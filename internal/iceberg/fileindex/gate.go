@@ -66,7 +66,10 @@ func (x *Index) Update(ctx context.Context, changes []Change, write func(*sqldb.
 	}
 	for _, c := range changes {
 		if c.Removes && slices.ContainsFunc(c.Folders, storage.Location.IsLocal) {
-			x.Cover(ctx, c.TableID) // Told that the commit is made, the client deletes the files.
+			// Told that the commit is made, the client deletes the files.
+			if err := x.Cover(ctx, c.TableID); err != nil {
+				return err
+			}
 		}
 	}
 	slot := x.slot.Add(1) % gateSlots

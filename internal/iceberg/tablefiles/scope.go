@@ -157,8 +157,11 @@ func sample(ctx context.Context, w *storage.Warehouse, l storage.Location, limit
 		visit(o)
 		return nil
 	})
-	if errors.Is(err, errEnough) {
+	switch {
+	case errors.Is(err, errEnough):
 		return false, nil
+	case errors.Is(err, storage.ErrNoRoot): // The first write makes it.
+		return true, nil
 	}
 	return err == nil, err
 }
