@@ -141,13 +141,16 @@ var harmless = []string{
 	"meta-", "mp-object-size", "request-payer", "expected-bucket-owner", "server-side-encryption", "storage-class", "tagging",
 }
 
+// unpackHeader has MinIO take a write for an archive, and store its entries under their own keys, anywhere in the bucket.
+const unpackHeader = "X-Amz-Meta-Snowball-Auto-Extract"
+
 // amazonHeaders returns the headers that must be signed with the request.
 func amazonHeaders(headers map[string][]string) (http.Header, error) {
 	signed := http.Header{}
 	for name, values := range headers {
 		switch rest, own := strings.CutPrefix(strings.ToLower(name), "x-amz-"); {
 		case !own || rest == "date" || rest == "security-token":
-		case slices.ContainsFunc(harmless, func(start string) bool { return strings.HasPrefix(rest, start) }),
+		case !strings.EqualFold(name, unpackHeader) && slices.ContainsFunc(harmless, func(start string) bool { return strings.HasPrefix(rest, start) }),
 			rest == "acl" && (slices.Equal(values, []string{"private"}) || slices.Equal(values, []string{"bucket-owner-full-control"})):
 			signed[http.CanonicalHeaderKey(name)] = values
 		default:

@@ -48,6 +48,7 @@ func (s *Signer) Sign(ctx context.Context, r Request, folder Location) (Signed, 
 		} else {
 			req.Header.Set("X-Amz-Copy-Source-If-Match", `"none"`)
 		}
+		req.Header.Set(unpackHeader, "false") // Signed, so that it cannot be added with another value.
 	}
 	keys, err := s.buckets.client.Options().Credentials.Retrieve(ctx)
 	if err != nil {

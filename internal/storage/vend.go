@@ -26,6 +26,8 @@ const (
 	// Iceberg's Java client asks for new ones when five minutes remain.
 	freshFor  = 40 * time.Minute
 	usableFor = 6 * time.Minute
+	// allowedFor is how long a holder gets the keys that they already have without a new check.
+	allowedFor = time.Second
 
 	cachedKeys = 8192 // of about 4 KiB each
 )
@@ -35,7 +37,7 @@ type Vendor struct {
 	buckets         *s3Store
 	sts             *sts.Client
 	role, partition string
-	cache           *lru.Cache[string, Keys]
+	cache           *lru.Cache[string, held]
 	calls           singleflight.Group
 }
 
@@ -51,7 +53,7 @@ func newVendor(buckets *s3Store, c AccessConfig) *Vendor {
 	if role, err := arn.Parse(v.role); err == nil && buckets.isAmazon() {
 		v.partition = role.Partition
 	}
-	v.cache, _ = lru.New[string, Keys](cachedKeys) // fails only for a size below 1
+	v.cache, _ = lru.New[string, held](cachedKeys) // fails only for a size below 1
 	return v
 }
 
@@ -62,9 +64,16 @@ type Keys struct {
 	Expires    time.Time
 }
 
+// held are keys that their holder has been given, and when that was last allowed.
+type held struct {
+	Keys
+	allowed time.Time
+}
+
 // Keys returns keys that read, and perhaps write, in some folders. They delete only where that leaves
 // the old version, and never a version. The holder names the session in S3's access log.
-func (v *Vendor) Keys(ctx context.Context, holder string, folders []Location, write bool) (Keys, error) {
+// An error from allow refuses them. It is always asked before new keys are made.
+func (v *Vendor) Keys(ctx context.Context, holder string, folders []Location, write bool, allow func() error) (Keys, error) {
 	p := sessionPolicy{partition: v.partition, folders: folders, write: write, kms: v.buckets.isAmazon()}
 	for i := 0; write && i < len(folders); i++ {
 		if deletable, err := v.Deletable(ctx, folders[i]); err != nil {
@@ -79,18 +88,26 @@ func (v *Vendor) Keys(ctx context.Context, holder string, folders []Location, wr
 	}
 	id := policy + holder
 	cached, _ := v.cache.Get(id)
-	if time.Until(cached.Expires) > freshFor {
-		return cached, nil
+	now, good := time.Now(), time.Until(cached.Expires) > freshFor
+	if good && now.Sub(cached.allowed) < allowedFor {
+		return cached.Keys, nil
+	}
+	if err := allow(); err != nil {
+		return Keys{}, err
+	}
+	if good {
+		v.cache.Add(id, held{cached.Keys, now})
+		return cached.Keys, nil
 	}
 	fresh, err, _ := v.calls.Do(id, func() (any, error) {
 		keys, err := v.assume(context.WithoutCancel(ctx), holder, p, policy) // Others wait for it too.
 		if err == nil {
-			v.cache.Add(id, keys)
+			v.cache.Add(id, held{keys, now})
 		}
 		return keys, err
 	})
 	if err != nil && time.Until(cached.Expires) > usableFor {
-		return cached, nil
+		return cached.Keys, nil
 	}
 	return fresh.(Keys), err
 }

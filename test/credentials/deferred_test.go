@@ -126,9 +126,12 @@ func TestDeferredDeleteYields(t *testing.T) {
 	held := l.files.Put(t, leads.file("data/held"), "rows")
 	l.CLI("hold", "--namespace", "marketing", "--reason", "audit")
 	l.delete(leads, held)
+	staged := l.create(l.marketing, "marketing", "staged", `"stage-create": true`)
+	uncommitted := l.files.Put(t, staged.file("data/held"), "rows")
+	l.delete(staged, uncommitted)
 	l.passDeadline(payroll)
 	l.passDeadline(payroll)
-	assert.Equal(t, 1, l.present(held), "under a hold")
+	assert.Equal(t, 2, l.present(held, uncommitted), "under a hold")
 	l.CLI("unhold", "--namespace", "marketing")
 
 	// The expiry's window is long, and the delete's short.
@@ -160,7 +163,7 @@ func TestDeferredDeleteYields(t *testing.T) {
 	l.awaitVacuums()
 	assert.Equal(t, 1, l.present(borrowed))
 
-	l.awaitGone(held)
+	l.awaitGone(held, uncommitted)
 }
 
 // An orphan cleanup of one table takes all that it does not know, and Spark's PURGE all that it does.
@@ -170,6 +173,7 @@ func TestDeletesSpareOtherTables(t *testing.T) {
 	outer := l.create(l.finance, "finance", "outer")
 	inner := l.create(l.finance, "finance", "inner", fmt.Sprintf(`"location": %q`, outer.file("inner")))
 	l.overwrite(inner, 1)
+	l.files.Put(t, inner.file("data/uncommitted"), "rows")
 	files := l.filesOf(inner)
 	l.delete(outer, files...)
 	l.passDeadline(outer)
@@ -219,4 +223,29 @@ func TestDeletesOfAStagedCreatePassToItsTable(t *testing.T) {
 	assert.Equal(t, 1, l.present(failedTask), "its deadline has not come")
 	l.CLI("vacuum", "finance.staged", "--now")
 	l.awaitGone(failedTask)
+}
+
+func TestWriteThroughAnotherTableCancelsADelete(t *testing.T) {
+	t.Parallel()
+	l := start(t, testserver.Bucket(t), "", "--s3-access", "sign")
+	shared := l.files.Root().Join("shared")
+	property := fmt.Sprintf(`"properties": {"write.data.path": %q}`, shared)
+	first, second := l.create(l.finance, "finance", "first", property), l.create(l.finance, "finance", "second", property)
+	rewritten, stray := l.files.Put(t, shared.Join("part-0"), "rows"), l.files.Put(t, first.file("data/stray"), "rows")
+	l.delete(first, rewritten, stray)
+	require.Equal(t, http.StatusOK, l.send(l.finance, second, call{method: "PUT", uri: l.uri(rewritten), body: "new rows"}).Status)
+	l.CLI("vacuum", "finance.first", "--now")
+	l.awaitVacuums()
+	assert.Equal(t, []int{1, 0}, []int{l.present(rewritten), l.present(stray)})
+}
+
+func TestDroppedTableIsNotWritten(t *testing.T) {
+	t.Parallel()
+	l := start(t, testserver.Bucket(t), "", "--s3-access", "sign")
+	payroll := l.create(l.finance, "finance", "payroll")
+	l.CLI("hold", l.Drop(payroll.route), "--reason", "audit")
+	r := l.askToSign(l.finance, payroll, call{method: "PUT", uri: l.uri(payroll.MetadataFile)})
+	assert.Equal(t, http.StatusForbidden, r.Status)
+	assert.Contains(t, r.Body, "has been dropped")
+	assert.Equal(t, http.StatusOK, l.send(l.finance, payroll, call{method: "GET", uri: l.uri(payroll.MetadataFile)}).Status)
 }

@@ -116,6 +116,9 @@ func completion(etag string) string {
 	return "<CompleteMultipartUpload><Part><PartNumber>1</PartNumber><ETag>" + etag + "</ETag></Part></CompleteMultipartUpload>"
 }
 
+// unpack has MinIO take a write for an archive, whose entries may have any key in the bucket.
+var unpack = http.Header{"X-Amz-Meta-Snowball-Auto-Extract": {"true"}}
+
 func refusals(t *testing.T, l *lake, payroll, leads table, secret storage.Location) {
 	own, bucket := l.uri(leads.file("data/a")), l.uri(l.files.Root().Dir())
 	climb := l.uri(leads.Metadata.Location) + "/../../" + strings.TrimPrefix(string(secret), string(l.files.Root()+"/"))
@@ -142,6 +145,7 @@ func refusals(t *testing.T, l *lake, payroll, leads table, secret storage.Locati
 		{call{method: "DELETE", uri: bucket}, "is not signed"},
 		{call{method: "PUT", uri: own, headers: http.Header{"x-amz-copy-source": {string(secret)}}}, "x-amz-copy-source"},
 		{call{method: "PUT", uri: own, headers: http.Header{"x-amz-acl": {"public-read"}}}, "x-amz-acl"},
+		{call{method: "PUT", uri: own, headers: unpack}, "Snowball-Auto-Extract"},
 		{version, "cannot delete a version"},
 		{l.deleting(slices.Repeat([]storage.Location{leads.file("a")}, 1001)...), "from 1 to 1000"},
 	} {
@@ -166,11 +170,14 @@ func refusals(t *testing.T, l *lake, payroll, leads table, secret storage.Locati
 	assert.Equal(t, http.StatusOK, l.send(l.marketing, clicks, call{method: "GET", uri: l.uri(clicks.MetadataFile)}).Status)
 }
 
-// noCopies checks that a signed write cannot be made into a copy, by a header that the signature does not cover.
+// noCopies checks that a signed write cannot be made into a copy or an unpacking, by a header that the signature does not cover.
 func noCopies(t *testing.T, l *lake, leads table, secret storage.Location) {
 	source := http.Header{"X-Amz-Copy-Source": {strings.TrimPrefix(string(secret), "s3:/")}}
 	whole := l.send(l.marketing, leads, call{method: "PUT", uri: l.uri(leads.file("copy")), late: source})
 	assert.NotEqual(t, http.StatusOK, whole.Status, whole.Body)
 	part := l.send(l.marketing, leads, call{method: "PUT", uri: l.beginUpload(l.marketing, leads, l.uri(leads.file("parts"))) + "&partNumber=1", late: source})
 	assert.NotEqual(t, http.StatusOK, part.Status, part.Body)
+	emptyArchive := strings.Repeat("\x00", 1024)
+	unpacked := l.send(l.marketing, leads, call{method: "PUT", uri: l.uri(leads.file("archive")), body: emptyArchive, late: unpack})
+	assert.NotEqual(t, http.StatusOK, unpacked.Status, unpacked.Body)
 }

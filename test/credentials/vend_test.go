@@ -106,6 +106,8 @@ func TestVendedKeys(t *testing.T) {
 		invoices := l.create(l.finance, "finance", "invoices", property)
 		assert.Equal(t, "read list write", l.can(l.clientOf(invoices), shared), "within one team")
 		clicks := l.create(l.Server, "marketing", "clicks", property)
+		assert.Empty(t, l.load(l.marketing, clicks).Credentials, "new keys are refused at once")
+		l.await("the keys that a caller already has should be refused too", func() bool { return len(l.load(l.finance, invoices).Credentials) == 0 })
 		for by, tb := range map[*servertest.Server]table{l.finance: invoices, l.marketing: clicks} {
 			loaded := l.load(by, tb)
 			assert.Empty(t, loaded.Credentials)

@@ -98,13 +98,30 @@ func (c *Catalog) recordDeferred(tx *sqldb.Tx, t *tenant, p ledger.Path, files [
 	window := max(time.Duration(c.ledger.Terms(rules, string(metadata.Table), p).Retention), floor)
 	grain := min(max(window/100, time.Second), time.Minute)
 	due := c.ledger.Now().Add(window + grain).Truncate(grain)
-	for some := range slices.Chunk(files, 200) {
-		old, rows := []any{t.key()}, []any(nil)
+	var stagedAs *ledger.Path
+	if t.staged {
+		stagedAs = &p
+	}
+	for some := range slices.Chunk(files, 150) {
+		these, args := " WHERE table_id = ? AND location IN ("+sqldb.Params(len(some))+")", []any{t.key()}
 		for _, l := range some {
-			old, rows = append(old, l), append(rows, t.key(), l, sqldb.Null(string(dropped)), due)
+			args = append(args, l)
 		}
-		tx.Exec("DELETE FROM deferred_delete WHERE table_id = ? AND location IN ("+sqldb.Params(len(some))+")", old...)
-		tx.Exec("INSERT INTO deferred_delete (table_id, location, deletion_id, due_at) VALUES "+sqldb.Tuples(len(some), 4), rows...)
+		// An earlier delete of the file gets the new deadline, and stays taken if it is.
+		tx.Exec("UPDATE deferred_delete SET deletion_id = ?, due_at = ?"+these, append([]any{sqldb.Null(string(dropped)), due}, args...)...)
+		known, err := sqldb.Values[storage.Location](tx, "SELECT location FROM deferred_delete"+these, args...)
+		if err != nil {
+			return err
+		}
+		var rows []any
+		for _, l := range some {
+			if !slices.Contains(known, l) {
+				rows = append(rows, t.key(), l, sqldb.Null(string(dropped)), due, sqldb.AsJSON(&stagedAs))
+			}
+		}
+		if len(rows) > 0 {
+			tx.Exec("INSERT INTO deferred_delete (table_id, location, deletion_id, due_at, staged_as) VALUES "+sqldb.Tuples(len(rows)/5, 5), rows...)
+		}
 	}
 	c.scheduleDeferred(tx, t.key(), due)
 	return nil
@@ -115,17 +132,34 @@ func (c *Catalog) scheduleDeferred(tx *sqldb.Tx, id string, at time.Time) {
 	c.ledger.Schedule(tx, deferredChore, id, strconv.FormatInt(at.Unix(), 36), at)
 }
 
-// cancelDeferred forgets the delete of a file that is written again.
-func (c *Catalog) cancelDeferred(ctx context.Context, t *tenant, l storage.Location) error {
-	const where = " FROM deferred_delete WHERE table_id = ? AND location = ?"
-	if recorded, err := sqldb.Value[bool](c.db.Read(ctx), "SELECT COUNT(*)"+where, t.key(), l); err != nil || !recorded {
+// cancelDeferred forgets the deletes of a file that is about to be written again, through whichever table they were made.
+// It refuses the write if one has been taken. The row decides the race: see [takeDeferred].
+func (c *Catalog) cancelDeferred(ctx context.Context, l storage.Location) error {
+	const count = "SELECT COUNT(*) FROM deferred_delete WHERE location = ?"
+	if recorded, err := sqldb.Value[int64](c.db.Read(ctx), count, l); err != nil || recorded == 0 {
 		return err
 	}
 	return c.db.Update(ctx, func(tx *sqldb.Tx) error {
-		tx.Exec("DELETE"+where, t.key(), l)
+		tx.Exec("DELETE FROM deferred_delete WHERE location = ? AND taken = 0", l)
+		if taken, err := sqldb.Value[int64](tx, count+" AND taken = 1", l); err != nil {
+			return err
+		} else if taken > 0 {
+			return problem.Conflict.Errorf("%s was deleted, and is being removed: write it once that vacuum or purge has ended, or under another name", l)
+		}
 		c.ledger.Changed(tx) // A database that forgot this would remove the new file.
 		return nil
 	})
+}
+
+// takeDeferred comes before the removal of a table's recorded deletes that meet a condition. No write cancels them after it.
+func takeDeferred(tx *sqldb.Tx, id, condition string, args ...any) {
+	tx.Exec("UPDATE deferred_delete SET taken = 1 WHERE table_id = ? AND "+condition, append([]any{id}, args...)...)
+}
+
+// endDeferred forgets the taken deletes that were due by a time. Those that were made again since wait for their new deadline.
+func endDeferred(tx *sqldb.Tx, id string, until time.Time) {
+	tx.Exec("DELETE FROM deferred_delete WHERE table_id = ? AND taken = 1 AND "+dueLive, id, until)
+	tx.Exec("UPDATE deferred_delete SET taken = 0 WHERE table_id = ? AND taken = 1", id)
 }
 
 // deferredFiles returns the files of a table's recorded deletes that meet a condition.

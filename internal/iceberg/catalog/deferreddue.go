@@ -58,7 +58,7 @@ func (c *Catalog) carryOut(ctx context.Context, id string) error {
 		tx.Exec("UPDATE table_meta SET version = version WHERE table_id = ?", id)
 		dropped, err = sqldb.Value[ledger.ID](tx, "SELECT deletion_id FROM table_meta WHERE table_id = ?", id)
 		// A restore has undone these.
-		tx.Exec("DELETE FROM deferred_delete WHERE table_id = ? AND deletion_id <> ?", id, dropped)
+		tx.Exec("DELETE FROM deferred_delete WHERE table_id = ? AND deletion_id <> ? AND taken = 0", id, dropped)
 		return err
 	})
 	if err != nil {
@@ -91,8 +91,21 @@ func (c *Catalog) carryOutStaged(ctx context.Context, key string, now time.Time)
 	var id uuid.UUID
 	raw, _ := stagedKeys.DecodeString(key) // The id of a table that has been purged gives one that no folder has.
 	copy(id[:], raw)
+	err := c.db.Update(ctx, func(tx *sqldb.Tx) error {
+		c.ledger.LockHolds(tx)
+		t, found, err := sqldb.One(tx, func(t *row) []any { return []any{sqldb.AsJSON(&t.path)} },
+			"SELECT staged_as FROM deferred_delete WHERE table_id = ? AND staged_as IS NOT NULL LIMIT 1", key)
+		if t.kind = metadata.Table; found {
+			err = c.refuseHeldTable(tx, t)
+		}
+		takeDeferred(tx, key, dueLive, now)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	r := c.db.Read(ctx)
-	files, err := deferredFiles(r, key, dueLive, now)
+	files, err := deferredFiles(r, key, "taken = 1")
 	if err != nil {
 		return err
 	}
@@ -118,7 +131,7 @@ func (c *Catalog) carryOutStaged(ctx context.Context, key string, now time.Time)
 		}
 	}
 	return c.db.Update(ctx, func(tx *sqldb.Tx) error {
-		tx.Exec("DELETE FROM deferred_delete WHERE table_id = ? AND "+dueLive, key, now)
+		endDeferred(tx, key, now)
 		return nil
 	})
 }
@@ -173,7 +186,19 @@ func (k *reckoning) doomed(ctx context.Context, o vacuumOrder) ([]tablefiles.Ref
 	if o.DeferredUntil.IsZero() {
 		return k.census.Expired, nil
 	}
-	deleted, err := deferredFiles(k.db.Read(ctx), k.tableID, dueLive, o.DeferredUntil)
+	r, condition, args := k.db.Read(ctx), "taken = 1", []any(nil)
+	if k.record.ID == "" { // a plan
+		condition, args = dueLive, []any{o.DeferredUntil}
+	}
+	deleted, err := deferredFiles(r, k.tableID, condition, args...)
+	if err != nil {
+		return nil, err
+	}
+	// In the folder of a table inside its own, what this one never named may be the other's uncommitted writes.
+	inside, err := k.rivals(r)
+	inside = slices.DeleteFunc(inside, func(cl claim) bool {
+		return cl.state != claimUsed || !covered(k.folders, cl.Location) || among(k.folders, cl.Location)
+	})
 	unnamed := map[storage.Location]bool{}
 	for _, l := range deleted {
 		unnamed[l] = !k.census.Needs(l)
@@ -185,15 +210,21 @@ func (k *reckoning) doomed(ctx context.Context, o vacuumOrder) ([]tablefiles.Ref
 		}
 	}
 	for _, l := range deleted {
-		if unnamed[l] {
+		if unnamed[l] && !slices.ContainsFunc(inside, func(cl claim) bool { return cl.Location.Contains(l) }) {
 			files = append(files, tablefiles.Reference{Location: l})
 		}
 	}
 	return files, err
 }
 
+func (o vacuumOrder) begin(tx *sqldb.Tx, tableID string) {
+	if !o.DeferredUntil.IsZero() {
+		takeDeferred(tx, tableID, dueLive, o.DeferredUntil)
+	}
+}
+
 func (o vacuumOrder) end(tx *sqldb.Tx, tableID string) {
 	if !o.DeferredUntil.IsZero() {
-		tx.Exec("DELETE FROM deferred_delete WHERE table_id = ? AND "+dueLive, tableID, o.DeferredUntil)
+		endDeferred(tx, tableID, o.DeferredUntil)
 	}
 }

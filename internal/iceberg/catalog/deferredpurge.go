@@ -23,7 +23,11 @@ func (p *purge) findDeleted(ctx context.Context) error {
 	for _, l := range files {
 		p.deleted[l] = true
 	}
-	return err
+	if err != nil || p.record.State != ledger.Purging {
+		return err
+	}
+	// An earlier run may have removed the manifests that tell what the table needed.
+	return p.index.Each(ctx, string(p.record.ID), func(ref tablefiles.Reference) { p.deleted[ref.Location] = true })
 }
 
 // deletedByClients returns the files that were deleted since the drop, and those deleted before it that the table did not need when it went.
@@ -50,6 +54,16 @@ func (p *purge) deletedByClients(ctx context.Context) ([]storage.Location, error
 
 // beginDeleted is [purge.begin] for a purge that keeps the files, apart from those that clients have deleted.
 func (p *purge) beginDeleted(ctx context.Context, job *ledger.Job) error {
+	if recorded, err := p.anyDeferred(ctx); err != nil || !recorded || p.keepAll != keptUnasked {
+		return err
+	}
+	err := p.db.Update(ctx, func(tx *sqldb.Tx) error {
+		takeDeferred(tx, p.tableID, "taken = 0")
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	if err := p.findDeleted(ctx); err != nil || len(p.deleted) == 0 {
 		return err
 	}
@@ -65,9 +79,14 @@ func (p *purge) beginDeleted(ctx context.Context, job *ledger.Job) error {
 
 // endDeleted ends what [purge.beginDeleted] began, in this run or in one that failed.
 func (p *purge) endDeleted(ctx context.Context, job *ledger.Job) error {
-	if recorded, err := deferredFiles(p.db.Read(ctx), p.tableID, "1 = 1 LIMIT 1"); err != nil || len(recorded) == 0 {
+	if recorded, err := p.anyDeferred(ctx); err != nil || !recorded {
 		return err
 	}
 	job.AtEnd(func(tx *sqldb.Tx) { p.index.EndPurge(tx, string(job.Record.ID)) })
 	return p.index.Remove(ctx, string(job.Record.ID))
+}
+
+func (p *purge) anyDeferred(ctx context.Context) (bool, error) {
+	files, err := deferredFiles(p.db.Read(ctx), p.tableID, "1 = 1 LIMIT 1")
+	return len(files) > 0, err
 }

@@ -21,6 +21,7 @@ import (
 type tenant struct {
 	id      string // of a staged create, its UUID
 	staged  bool
+	dropped bool
 	folders []folder
 }
 
@@ -90,7 +91,7 @@ func (v *visit) droppedTenants(l storage.Location) (all []*tenant, err error) {
 			return nil, err
 		}
 		if s.dropped.State == ledger.Deleted && !s.details.Unregistered {
-			t := &tenant{id: n.id}
+			t := &tenant{id: n.id, dropped: true}
 			for _, cl := range s.claims {
 				t.folders = append(t.folders, cl.folder)
 			}
@@ -215,17 +216,22 @@ func (c *Catalog) Lend(ctx context.Context, p ledger.Path, stagedUUID string) (l
 		return loan, noSuch(metadata.Table, p)
 	}
 	var folders []storage.Location
-	for _, f := range v.lendable(v.tenants[0]) {
-		if err := v.refuseShared(v.tenants[0], f, f.Location); err != nil {
-			return loan, err
-		}
+	lent := v.lendable(v.tenants[0])
+	for _, f := range lent {
 		folders, loan.Prefix = append(folders, f.Location), cmp.Or(loan.Prefix, string(f.Location))
 		for !strings.HasPrefix(string(f.Location), loan.Prefix) {
 			loan.Prefix = loan.Prefix[:strings.LastIndexByte(strings.TrimSuffix(loan.Prefix, "/"), '/')+1]
 		}
 	}
 	if len(folders) > 0 {
-		loan.Keys, err = c.Delegate.Vendor.Keys(ctx, v.by.Actor, folders, action == access.Write)
+		loan.Keys, err = c.Delegate.Vendor.Keys(ctx, v.by.Actor, folders, action == access.Write, func() error {
+			for _, f := range lent {
+				if err := v.refuseShared(v.tenants[0], f, f.Location); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	}
 	return loan, err
 }
@@ -241,8 +247,12 @@ func (c *Catalog) Sign(ctx context.Context, p ledger.Path, req storage.Request) 
 		return storage.Signed{}, err
 	}
 	t, f, err := v.admit(req.Target)
-	if err == nil && action == access.Write {
-		err = c.cancelDeferred(ctx, t, req.Target)
+	switch {
+	case err != nil || action == access.Read:
+	case t.dropped: // A restore must find its files as they were.
+		err = problem.Forbidden.Errorf("the table %s has been dropped, so its files cannot be written: restore it first", p.Dotted())
+	default:
+		err = c.cancelDeferred(ctx, req.Target)
 	}
 	if err != nil {
 		return storage.Signed{}, err

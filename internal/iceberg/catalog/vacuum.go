@@ -130,6 +130,7 @@ func (c *Catalog) orderVacuum(ctx context.Context, t row, version int64, reason 
 		if now, err := findTable(tx, t.kind, t.path); err != nil || now.id != t.id {
 			return cmp.Or(err, noSuch(t.kind, t.path))
 		}
+		o.begin(tx, t.id)
 		return c.history.CloseWindow(tx, t.id, version)
 	})
 }
