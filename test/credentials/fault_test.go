@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -54,24 +55,31 @@ func removes(r *http.Request) bool {
 	return r.Method == http.MethodDelete || r.URL.Query().Has("delete")
 }
 
-// removals each have a client delete files in a new table. They return the files that must stay, and the command that removes the others.
-var removals = map[string]func(*lake, table) (stay []storage.Location, command []string){
-	"vacuum": func(l *lake, tb table) ([]storage.Location, []string) {
+// beginVacuum is "reprieve vacuum --now" for a table of finance's, without the wait.
+func (l *lake) beginVacuum(tb table) {
+	r, err := l.Send(http.MethodPost, "/api/v1/vacuum", fmt.Sprintf(`{"namespace": ["finance"], "name": %q, "now": true}`, path.Base(tb.route)))
+	require.NoError(l.t, err)
+	require.Contains(l.t, r.Body, "deletion_id")
+}
+
+// removals each have a client delete files in a new table. They return the files that must stay, and a function that starts the removal of the others.
+var removals = map[string]func(*lake, table) (stay []storage.Location, begin func()){
+	"vacuum": func(l *lake, tb table) ([]storage.Location, func()) {
 		gone := append(l.overwrite(tb, 1), l.files.Put(l.t, tb.file("data/stray"), "rows"))
 		l.overwrite(tb, 2)
 		files := l.filesOf(tb)
 		l.delete(tb, files...)
 		stay := slices.DeleteFunc(files, func(f storage.Location) bool { return slices.Contains(gone, f) })
-		return stay, []string{"vacuum", "finance." + tb.route[strings.LastIndex(tb.route, "/")+1:], "--now"}
+		return stay, func() { l.beginVacuum(tb) }
 	},
-	"purge": func(l *lake, tb table) ([]storage.Location, []string) {
+	"purge": func(l *lake, tb table) ([]storage.Location, func()) {
 		expired := l.overwrite(tb, 1)
 		l.overwrite(tb, 2)
 		files := slices.DeleteFunc(l.filesOf(tb), func(f storage.Location) bool { return slices.Contains(expired, f) })
 		l.delete(tb, expired...)
 		dropped := l.Drop(tb.route)
 		l.delete(tb, files...)
-		return []storage.Location{l.files.Put(l.t, tb.file("notes"), "text")}, []string{"purge", dropped}
+		return []storage.Location{l.files.Put(l.t, tb.file("notes"), "text")}, func() { l.CLI("purge", dropped) }
 	},
 }
 
@@ -84,7 +92,7 @@ func TestRemovalSurvivesAFaultAtEachStep(t *testing.T) {
 			l, set := startWithFaults(t)
 			for step := int64(1); ; step++ {
 				tb := l.create(l.finance, "finance", fmt.Sprint("t", step))
-				stay, command := prepare(l, tb)
+				stay, begin := prepare(l, tb)
 				var seen atomic.Int64
 				set(tb, func(r *http.Request, pass func()) bool {
 					if !removes(r) && !r.URL.Query().Has("list-type") || seen.Add(1) != step {
@@ -93,7 +101,7 @@ func TestRemovalSurvivesAFaultAtEachStep(t *testing.T) {
 					pass()
 					return true
 				})
-				l.CLI(command...)
+				begin()
 				l.awaitVacuums()
 				set(tb, nil)
 				assert.Equal(t, stay, l.filesOf(tb), "step %d", step)
@@ -118,7 +126,7 @@ func TestRemovalSurvivesAKill(t *testing.T) {
 				t.Parallel()
 				l, set := startWithFaults(t)
 				tb := l.create(l.finance, "finance", "payroll")
-				stay, command := prepare(l, tb)
+				stay, begin := prepare(l, tb)
 				var seen atomic.Int64
 				var stalled atomic.Bool
 				set(tb, func(r *http.Request, pass func()) bool {
@@ -130,7 +138,7 @@ func TestRemovalSurvivesAKill(t *testing.T) {
 					<-r.Context().Done()
 					return true
 				})
-				l.CLI(command...)
+				begin()
 				l.await("the removal should come to that step", stalled.Load)
 				l.Restart()
 				l.awaitVacuums()
@@ -153,7 +161,7 @@ func TestFileIsNotWrittenWhileItsRemovalRuns(t *testing.T) {
 		}
 		return removes(r)
 	})
-	l.CLI("vacuum", "finance.payroll", "--now")
+	l.beginVacuum(tb)
 	l.await("the vacuum should try", failed.Load)
 	write := call{method: "PUT", uri: l.uri(file), body: "new rows"}
 	for range 2 {

@@ -23,11 +23,7 @@ func (p *purge) findDeleted(ctx context.Context) error {
 	for _, l := range files {
 		p.deleted[l] = true
 	}
-	if err != nil || p.record.State != ledger.Purging {
-		return err
-	}
-	// An earlier run may have removed the manifests that tell what the table needed.
-	return p.index.Each(ctx, string(p.record.ID), func(ref tablefiles.Reference) { p.deleted[ref.Location] = true })
+	return err
 }
 
 // deletedByClients returns the files that were deleted since the drop, and those deleted before it that the table did not need when it went.
