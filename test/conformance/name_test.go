@@ -51,7 +51,8 @@ func TestReservedNameIsRefusedUntilReleased(t *testing.T) {
 			id := r.Drop(route(kind))
 			before := r.raw.everything()
 			assert.Contains(t, r.Expect(http.StatusConflict, http.MethodPost, c.path, c.body).Body, "reserved by deletion "+id+": restore, purge or release it", kind)
-			assert.Equal(t, before, r.raw.everything(), kind)
+			r.raw.run("UPDATE entity_deletion SET refusals = NULL, refused_at = NULL, refused_by = NULL WHERE deletion_id = '" + id + "'")
+			assert.Equal(t, before, r.raw.everything(), "but for the count of refusals: %s", kind)
 
 			r.act(http.StatusOK, id, "release", "")
 			r.granted(c)
