@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 )
@@ -28,7 +29,7 @@ func (s localStore) linker(owner string, create bool) (*linker, error) {
 	}
 	k := &linker{localStore: s, trail: t}
 	if k.copies, err = k.openFolder(s.copiesOf(owner)); errors.Is(err, errMissing) && create {
-		if err = (*t)[0].MkdirAll(s.copiesOf(owner).below(s.root), copiesMode); err == nil {
+		if err = makeCopiesFolder((*t)[0].Root, s.copiesOf(owner).below(s.root)); err == nil {
 			k.copies, err = k.openFolder(s.copiesOf(owner))
 		}
 	}
@@ -37,6 +38,19 @@ func (s localStore) linker(owner string, create bool) (*linker, error) {
 		return nil, err
 	}
 	return k, nil
+}
+
+// makeCopiesFolder returns errMissing in an empty root, which has nothing to copy and may be a bare mount point.
+func makeCopiesFolder(top *os.Root, name string) error {
+	dir, err := top.Open(".")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if _, err := dir.Readdirnames(1); errors.Is(err, io.EOF) {
+		return errMissing
+	}
+	return top.MkdirAll(name, copiesMode)
 }
 
 func (k *linker) openFolder(l Location) (*os.File, error) {
@@ -68,7 +82,7 @@ func (k *linker) close() {
 func (s localStore) copy(ctx context.Context, owner string, files []Location) (refused []Location, cause, err error) {
 	k, err := s.linker(owner, true)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, unlessMissing(err)
 	}
 	defer k.close()
 	for _, l := range files {
@@ -183,8 +197,8 @@ func (s localStore) tryLink() error {
 		return err
 	}
 	defer top.Close()
-	if err := top.MkdirAll(copiesName, copiesMode); err != nil {
-		return err
+	if err := makeCopiesFolder(top, copiesName); err != nil {
+		return unlessMissing(err)
 	}
 	name := copiesName + "/probe-" + rand.Text()
 	if err := top.WriteFile(name, nil, fileMode); err != nil {

@@ -146,7 +146,7 @@ func stagedFilesWerePurged(r *replica) {
 	r.drop("t")
 	r.tell("staged", "stage", at.Join("inside"))
 	r.work()
-	assert.Contains(r, ask[string](r.lake, "staged", "commit_staged"), "location was purged")
+	assert.Contains(r, ask[string](r.lake, "staged", "commit_staged"), "location that was purged")
 	r.expect(http.StatusNotFound, http.MethodGet, tables+"/staged", "")
 
 	r.tell("staged", "stage", at.Join("inside"))

@@ -178,8 +178,8 @@ func (c *Catalog) orderWithDeferred(ctx context.Context, tableID string, all boo
 	return o, err
 }
 
-// doomed returns the files that a vacuum is to remove, unless another table names them.
-func (k *reckoning) doomed(ctx context.Context, o vacuumOrder) ([]tablefiles.Reference, error) {
+// removable returns the files that a vacuum is to remove, unless another table names them.
+func (k *reckoning) removable(ctx context.Context, o vacuumOrder) ([]tablefiles.Reference, error) {
 	if k.census.Damaged != nil && !o.OnlyDeferred {
 		return nil, k.census.Damaged
 	}

@@ -165,7 +165,7 @@ func (c vacuumData) Plan(ctx context.Context, r ledger.Record) (plan ledger.Rece
 	} else if err != nil {
 		return plan, err
 	}
-	files, err := k.doomed(ctx, orderOf(r))
+	files, err := k.removable(ctx, orderOf(r))
 	if err != nil {
 		return plan, err
 	}
@@ -217,12 +217,12 @@ func (k *reckoning) beginVacuum(ctx context.Context, job *ledger.Job, sofar *led
 	if err := k.beginRelease(ctx); err != nil {
 		return nil, err
 	}
-	doomed, err := k.doomed(ctx, orderOf(job.Record))
+	expired, err := k.removable(ctx, orderOf(job.Record))
 	if err != nil {
 		return nil, err
 	}
 	// Recorded before the copies go, which may be the only way to these files. A later run starts from the record.
-	if err := k.index.Announce(ctx, id, doomed); err != nil {
+	if err := k.index.Announce(ctx, id, expired); err != nil {
 		return nil, err
 	}
 	sofar.Remove(tallyCopies(k.copies))
