@@ -55,7 +55,9 @@ func upgrade(t *testing.T, s *servertest.Server, paths ...string) {
 	for _, path := range paths {
 		today := fields(t, get(s, path))
 		for field, value := range released[path] {
-			assert.Equal(t, value, today[field], "%s of GET %s", field, path)
+			if field != ".facts" { // More may follow the release's.
+				assert.Equal(t, value, today[field], "%s of GET %s", field, path)
+			}
 		}
 	}
 }
