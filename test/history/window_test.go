@@ -59,7 +59,13 @@ func TestACommitUnderAShorterRetentionEndsNoEarlierWindow(t *testing.T) {
 		r.write("db.t", "overwrite", 0)
 		r.Expect(http.StatusOK, http.MethodPut, "/api/v1/policy/rules", `{"retention": "1h"}`)
 		r.write("db.t", "append", 2)
+		r.commit("db.t", r.load("db.t").expire())
 		r.pass(13 * day)
+		require.NoError(t, r.catalog.History().Trim(t.Context(), day))
+		reach, err := r.catalog.History().Reach(r.db.Read(t.Context()), r.changes("page_size=1")[0].EntityID)
+		require.NoError(t, err)
+		assert.Len(t, reach.Open, 1, "the expiry")
+		assert.WithinDuration(t, r.ledger.Now().Add(day), reach.ShrinksAt, time.Hour)
 		dry := tableAt("db.t", first)
 		dry.DryRun = true
 		r.rewind(dry)

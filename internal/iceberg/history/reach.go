@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -45,12 +47,17 @@ func (l *Log) Reach(r sqldb.Reader, tableID string) (reach Reach, err error) {
 	if reach.Held, err = l.held(r, last); err != nil {
 		return reach, err
 	}
-	// A rewind undoes changes from the newest back, so one ended window bars all before it.
-	ended, args := "expires_at IS NULL", []any{tableID}
-	if !reach.Held {
-		ended, args = "(expires_at IS NULL OR expires_at <= ?)", append(args, l.ledger.Now())
+	const lastCommit = "SELECT MAX(entity_version) FROM catalog_change WHERE entity_id = ? AND metadata_location IS NOT NULL AND "
+	closed, err := sqldb.Value[int64](r, lastCommit+"expires_at IS NULL", tableID)
+	if reach.Closable = closed; err == nil && !reach.Held {
+		var firstOpen, ended int64
+		now := l.ledger.Now()
+		firstOpen, err = sqldb.Value[int64](r, "SELECT MIN(entity_version) FROM catalog_change WHERE entity_id = ? AND entity_version >= ? AND expires_at > ? AND"+carries, tableID, closed, now)
+		if err == nil {
+			ended, err = sqldb.Value[int64](r, lastCommit+"expires_at <= ? AND entity_version <= ?", tableID, now, cmp.Or(firstOpen, math.MaxInt32))
+		}
+		reach.Closable = max(closed, ended)
 	}
-	reach.Closable, err = sqldb.Value[int64](r, "SELECT MAX(entity_version) FROM catalog_change WHERE entity_id = ? AND metadata_location IS NOT NULL AND "+ended, args...)
 	if err != nil {
 		return reach, err
 	}
@@ -83,7 +90,7 @@ func (l *Log) Reach(r sqldb.Reader, tableID string) (reach Reach, err error) {
 	}
 	if len(reach.Open) > 0 && !reach.Held {
 		reach.ShrinksAt, err = sqldb.Value[time.Time](r,
-			"SELECT MIN(expires_at) FROM catalog_change WHERE entity_id = ? AND metadata_location IS NOT NULL AND entity_version >= ?", tableID, reach.Open[0].Version)
+			"SELECT MAX(expires_at) FROM catalog_change WHERE entity_id = ? AND entity_version >= ? AND entity_version <= ? AND"+carries, tableID, closed, reach.Open[0].Version)
 	}
 	return reach, err
 }

@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"strconv"
 	"strings"
 	"time"
 
@@ -55,7 +54,7 @@ func (l *Log) record(tx *sqldb.Tx, s Subject, terms Terms, a Account) error {
 		key = nameKey(s.EntityType, s.Path)
 	}
 	levels := home(s.EntityType, s.Path)
-	tx.Exec(insertChange, c.ID, s.EntityType, s.EntityID, s.Version, c.At, s.EntityID, c.ExpiresAt, strconv.FormatInt(c.ExpiresAt.UnixMicro(), 10), c.Actor, c.RequestID,
+	tx.Exec(insertChange, c.ID, s.EntityType, s.EntityID, s.Version, c.At, c.ExpiresAt, c.Actor, c.RequestID,
 		a.Operation, storable(a.Summary), a.Destructive, a.RowsBefore, a.RowsAfter, sqldb.AsJSON(&s.Namespace), s.Name,
 		sqldb.Null(a.MetadataFile), sqldb.Null(a.DeletionID), sqldb.AsJSON(&a.Prior), sqldb.Null(a.undo), a.removes,
 		sqldb.Null(key), rootHash(levels), lineage(levels))
@@ -73,13 +72,8 @@ func (l *Log) record(tx *sqldb.Tx, s Subject, terms Terms, a Account) error {
 	return l.announce(tx, c, terms)
 }
 
-// A rewind must undo all that came later, so a change's window lasts at least as long as that of the change before.
-// The inner table is for MySQL, which otherwise refuses to read the table that it writes. H2 takes the last parameter only as text.
-const windowEnd = `COALESCE((SELECT p.expires_at FROM (SELECT expires_at FROM catalog_change WHERE entity_id = ? AND deletion_id IS NULL
-	ORDER BY entity_id DESC, change_id DESC LIMIT 1) p WHERE p.expires_at > ?), CAST(? AS DECIMAL(19)))`
-
 var insertChange = "INSERT INTO catalog_change (" + strings.ReplaceAll(changeColumns, "c.", "") +
-	", prior_metadata, removes, name_key, root_hash, lineage) VALUES (" + sqldb.Params(5) + ", " + windowEnd + ", " + sqldb.Params(strings.Count(changeColumns, ",")) + ")"
+	", prior_metadata, removes, name_key, root_hash, lineage) VALUES (" + sqldb.Params(strings.Count(changeColumns, ",")+6) + ")"
 
 // DropUndo removes what was kept to undo the changes of an entity that has been
 // purged: its schemas, snapshots, properties and SQL. Who did what stays.

@@ -95,6 +95,12 @@ func (l *Log) cutOf(r sqldb.Reader, entityID, old string, now time.Time) (*cut, 
 			return c, err
 		}
 	}
+	// To undo a change that is still open is to undo all later ones.
+	if open, err := sqldb.Value[string](r, "SELECT MIN(change_id) FROM catalog_change WHERE entity_id = ? AND expires_at > ? AND"+carries, entityID, now); err != nil {
+		return c, err
+	} else if open != "" {
+		old = min(old, open)
+	}
 	c.firstKept, err = sqldb.Value[string](r, "SELECT change_id FROM catalog_change WHERE entity_id = ? AND deletion_id IS NULL AND"+
 		oldAndEnded+" ORDER BY entity_id DESC, change_id DESC LIMIT 1", entityID, old, now)
 	return c, err

@@ -66,6 +66,27 @@ func (c Change) Open(now time.Time, held bool) bool {
 	return !c.ExpiresAt.IsZero() && (held || now.Before(c.ExpiresAt))
 }
 
+// Bar returns the newest of an entity's changes, given oldest first, that a rewind cannot go back past, or nil.
+// To undo a change is to undo the later ones, so an open window carries a rewind past those that have
+// merely ended sooner, as after a cut in the retention. Only a window that was closed for good bars all.
+func Bar(changes []Change, now time.Time, held bool) (bar *Change) {
+	carried := false
+	for i, c := range changes {
+		switch {
+		case c.DeletionID != "":
+		case c.Open(now, held):
+			carried = carried || c.Version > 1 || c.Operation != Create && c.Operation != Register
+		case !carried || c.ExpiresAt.IsZero():
+			bar, carried = &changes[i], false
+		}
+	}
+	return bar
+}
+
+// carries is the condition, for [Bar], on a change whose open window carries a rewind past later ones.
+// A creation does not: to undo it needs none of the table's past.
+const carries = " deletion_id IS NULL AND (entity_version > 1 OR operation NOT IN ('" + string(Create) + "', '" + string(Register) + "'))"
+
 // IsHeld reports whether a hold covers an entity, live or dropped, given its latest change.
 func (l *Log) IsHeld(ctx context.Context, latest Change) (bool, error) {
 	return l.held(l.db.Read(ctx), latest)

@@ -167,14 +167,7 @@ func (w *Rewinder) checkWindows(ctx context.Context, all []*entity) error {
 	var bar *history.Change
 	now := w.ledger.Now()
 	for _, e := range all {
-		ended := func(held bool) *history.Change {
-			for _, c := range slices.Backward(e.changes) {
-				if c.DeletionID == "" && !c.Open(now, held) {
-					return &c
-				}
-			}
-			return nil
-		}
+		ended := func(held bool) *history.Change { return history.Bar(e.changes, now, held) }
 		if e.leftOut != "" || ended(false) == nil {
 			continue
 		}
