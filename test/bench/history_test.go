@@ -112,15 +112,25 @@ func BenchmarkManyCommits(b *testing.B) {
 		_, err := send(http.MethodPost, n.table(0), fmt.Sprintf(`{"requirements":[],"updates":[{"action":"set-properties","updates":{"run":"%d"}}]}`, i), http.StatusOK, "run")
 		return err
 	})
-	var times [2][]float64
-	for range 301 {
-		for table := range times {
-			start := time.Now()
-			id, err := n.drop(table)
-			times[table] = append(times[table], time.Since(start).Seconds()*1000)
-			require.NoError(b, err)
-			require.NoError(b, n.restore(id))
+	measure := func(name string) {
+		var times [2][]float64
+		for range 151 {
+			for table := range times {
+				start := time.Now()
+				id, err := n.drop(table)
+				times[table] = append(times[table], time.Since(start).Seconds()*1000)
+				require.NoError(b, err)
+				require.NoError(b, n.restore(id))
+			}
 		}
+		compare(b, name, "ms", times[0], times[1])
 	}
-	compare(b, "drop", "ms", times[0], times[1])
+	measure("drop-at-once")
+	// The burst has left 10,000 dead versions of the table's rows, until the next autovacuum.
+	db, _, err := connect.Pool(s.DB)
+	require.NoError(b, err)
+	defer db.Close()
+	_, err = db.ExecContext(b.Context(), "VACUUM ANALYZE")
+	require.NoError(b, err)
+	measure("drop-after-vacuum")
 }

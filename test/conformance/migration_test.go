@@ -104,7 +104,7 @@ func TestUpgradeFromAPlainCatalog(t *testing.T) {
 		killHalfway(old)
 		s := servertest.Start(t, servertest.Options{DB: old.url, Args: []string{"--allow-location", r.root}})
 		assert.Equal(t, r.raw.schema(), old.schema())
-		r.raw.run("UPDATE table_meta SET row_count = NULL, byte_count = NULL") // An upgraded table is measured when it is dropped.
+		r.raw.run("UPDATE table_meta SET row_count = NULL, byte_count = NULL, measured = NULL") // An upgraded table is measured when it is dropped.
 		kept := append([]string{"entity_name"}, catalogTables...)
 		assert.Equal(t, r.raw.dump(kept, "1 = 1"), old.dump(kept, "1 = 1"))
 

@@ -71,7 +71,7 @@ func TestATableFromAnEarlierReleaseIsMeasuredAtItsDrop(t *testing.T) {
 	s.Stop()
 	db, _, err := connect.Pool(s.DB)
 	require.NoError(t, err)
-	_, err = db.ExecContext(t.Context(), "UPDATE table_meta SET row_count = NULL, byte_count = NULL")
+	_, err = db.ExecContext(t.Context(), "UPDATE table_meta SET row_count = NULL, byte_count = NULL, measured = NULL")
 	require.NoError(t, err)
 	require.NoError(t, db.Close())
 	s.Restart()

@@ -232,7 +232,7 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 		p.lock(tx, ErrOvertaken) // its requirements must hold when the others commit
 		return nil
 	}
-	p.update(tx, ErrOvertaken, "metadata_location = ?, table_uuid = ?, gc_disabled = ?, row_count = ?, byte_count = ?, version = version + 1",
+	p.update(tx, ErrOvertaken, "metadata_location = ?, table_uuid = ?, gc_disabled = ?, row_count = ?, byte_count = ?, measured = 1, version = version + 1",
 		p.MetadataFile, p.doc.UUID(), gcDisabled(p.doc), p.doc.RowCount(), p.doc.ByteCount())
 	c.insertVersion(tx, p.id, p.version+1, p.MetadataFile)
 	if columns := p.doc.Columns(); !slices.Equal(columns, p.base.Document.Columns()) {

@@ -71,7 +71,7 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 				unmeasured = t
 				return ledger.Record{}, errBehind
 			} else if !known && t.MetadataFile == unmeasured.MetadataFile {
-				t.size = unmeasured.size
+				t.size, t.measured = unmeasured.size, true
 			}
 			// A view has no data, and the protocol no way to ask for its files to go.
 			return c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})

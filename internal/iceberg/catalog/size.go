@@ -17,7 +17,7 @@ func sizeOf(doc *metadata.Document) ledger.Size {
 
 // knownSize returns the size of a table, if that takes no reading of storage. An earlier release left none in its row.
 func (c *Catalog) knownSize(t *row) (size ledger.Size, known bool) {
-	if t.kind == metadata.View || t.size != (ledger.Size{}) {
+	if t.kind == metadata.View || t.measured {
 		return t.size, true
 	}
 	if doc, ok := c.documents.Get(t.id, t.MetadataFile); ok {

@@ -39,17 +39,18 @@ type row struct {
 	floor       time.Duration
 	details
 	size           ledger.Size
+	measured       bool
 	policyRevision int64
 	nameKey        string // as the row was found; only liveTables sets it
 }
 
 const tableColumns = `t.table_id, t.kind, t.namespace_id, t.name, t.version, t.retention_floor,
-	t.table_uuid, t.metadata_location, t.registered, t.adopted_at, t.gc_disabled, t.row_count, t.byte_count, ` + ledger.PolicyRevision
+	t.table_uuid, t.metadata_location, t.registered, t.adopted_at, t.gc_disabled, t.row_count, t.byte_count, t.measured, ` + ledger.PolicyRevision
 
 func (t *row) fields() []any {
 	return []any{
 		&t.id, &t.kind, &t.namespaceID, &t.path.Name, &t.version, &t.floor,
-		&t.UUID, &t.MetadataFile, &t.Registered, &t.AdoptedAt, &t.GCDisabled, sqldb.AsJSON(&t.size.Rows), sqldb.AsJSON(&t.size.Bytes), &t.policyRevision,
+		&t.UUID, &t.MetadataFile, &t.Registered, &t.AdoptedAt, &t.GCDisabled, sqldb.AsJSON(&t.size.Rows), sqldb.AsJSON(&t.size.Bytes), &t.measured, &t.policyRevision,
 	}
 }
 
@@ -196,8 +197,8 @@ func readDocument(ctx context.Context, w *storage.Warehouse, kind metadata.Kind,
 
 // insertTable writes the rows of a new table or view in n, and gives it its name.
 func (c *Catalog) insertTable(tx *sqldb.Tx, n namespace, t *row, doc *metadata.Document) error {
-	tx.Exec(`INSERT INTO table_meta (table_id, kind, namespace_id, name_key, name, table_uuid, metadata_location, version, registered, adopted_at, gc_disabled, row_count, byte_count, created_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?)`,
+	tx.Exec(`INSERT INTO table_meta (measured, table_id, kind, namespace_id, name_key, name, table_uuid, metadata_location, version, registered, adopted_at, gc_disabled, row_count, byte_count, created_at)
+		VALUES (1, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?)`,
 		t.id, t.kind, n.id, tableKey(t.path), t.path.Name, doc.UUID(), t.MetadataFile, t.Registered, t.AdoptedAt, gcDisabled(doc), doc.RowCount(), doc.ByteCount(), c.ledger.Now())
 	c.insertVersion(tx, t.id, 1, t.MetadataFile)
 	insertColumns(tx, t.id, doc.Columns())
