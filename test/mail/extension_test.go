@@ -180,7 +180,7 @@ func mailIsFoundBySubject(t *testing.T, s site) {
 	listing := s.CLI("list", "--namespace", s.user)
 	assert.Regexp(t, `INBOX/1 .* mail-user .* \d+ B +Zoë <zoe@example.org> +Rechnung für`, listing)
 	assert.Contains(t, listing, "fourth; third; second")
-	assert.Regexp(t, `(?s)Subject +Rechnung für.*From +Zoë.*Received .*Mailbox +INBOX.*Size`, s.CLI("show", string(s.list("--search", "zoë")[0].ID)))
+	assert.Regexp(t, `(?s)Mailbox +INBOX.*Size.*Subject +Rechnung für.*From +Zoë.*Received `, s.CLI("show", string(s.list("--search", "zoë")[0].ID)))
 	page := s.Expect(http.StatusOK, http.MethodGet, "/?search=rechnung", "").Body
 	assert.Contains(t, page, "Rechnung für &lt;b&gt;100%&lt;/b&gt; · Zoë")
 

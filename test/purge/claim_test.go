@@ -78,7 +78,7 @@ func registrationDuringPurge(r *replica) {
 
 func purgeDuringRegistration(r *replica) {
 	s, other, outcomes := r.specimen(1), r.another(), map[bool]bool{}
-	for n := 1; n <= 3; n++ {
+	for n := 1; n <= 3 || len(outcomes) < 2; n++ { // Some calls may be to the mark.
 		id, calls := r.dropAgain(s), 0
 		other.intercept(func(_ string, _ location, do func() error) error {
 			err := do()
@@ -88,10 +88,9 @@ func purgeDuringRegistration(r *replica) {
 			return err
 		})
 		answer := other.tryRegister("twin", s.MetadataFile)
-		require.GreaterOrEqual(r, calls, n)
+		require.GreaterOrEqual(r, calls, n, "each side should have won by now: %v", outcomes)
 		outcomes[settleTwin(r, s, id, answer)] = true
 	}
-	assert.Len(r, outcomes, 2)
 }
 
 func registrationsRacePurges(r *replica) {

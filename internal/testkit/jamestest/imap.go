@@ -27,7 +27,10 @@ func (j *James) Login(user string) *IMAP {
 	client, err := imapclient.DialInsecure(j.Addr, nil)
 	require.NoError(j.t, err)
 	j.t.Cleanup(func() { _ = client.Close() })
+	// The client asks for capabilities in the background. Waiting keeps that from overlapping with a command.
+	require.NotEmpty(j.t, client.Caps())
 	require.NoError(j.t, client.Login(user, "any").Wait())
+	require.NotEmpty(j.t, client.Caps())
 	return &IMAP{Client: client, t: j.t}
 }
 
