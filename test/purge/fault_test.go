@@ -105,7 +105,7 @@ func TestTwoWorkersEndAsOne(t *testing.T) {
 
 // The huge table's storage does not answer until the small ones are gone, so they must pass it.
 func TestAHugePurgeDelaysNoSmallOne(t *testing.T) {
-	const small = 500
+	const small = 100 // three times as many as run at once
 	inProcess(t, func(r *replica) {
 		r.neighbour("neighbour", "")
 		at := r.files.Root().Join("huge")
