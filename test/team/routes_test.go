@@ -202,9 +202,10 @@ func everyCaller(t *testing.T, o servertest.Options) (*servertest.Server, []call
 	mux := http.NewServeMux()
 	mux.Handle("/", provider)
 	mux.HandleFunc("/auth", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<h1>The provider's sign-in</h1>") })
-	site := httptest.NewServer(mux)
+	site := httptest.NewUnstartedServer(mux)
+	provider.SetIssuer("http://" + site.Listener.Addr().String())
+	site.Start()
 	t.Cleanup(site.Close)
-	provider.SetIssuer(site.URL)
 	jwt := func(subject, group string) string {
 		return oidctest.SignIDToken(key, "k", oidc.ES256, fmt.Sprintf(`{"iss": %q, "aud": "reprieve", "exp": %d, "sub": %q, "groups": ["staff", %q]}`,
 			site.URL, time.Now().Add(time.Hour).Unix(), subject, group))
