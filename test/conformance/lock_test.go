@@ -62,7 +62,7 @@ func TestLocksAreOneTablesOwn(t *testing.T) {
 			require.Equal(t, ledger.Purged, r.Deletion(id).State)
 		}
 		r.furnish("locked")
-		r.act(http.StatusOK, r.Drop(route("locked")), "restore", "") // With its copies made, a drop is one transaction.
+		r.raw.run("DELETE FROM index_task") // With no copies to make, a drop is one transaction.
 		assert.Equal(t, http.StatusNoContent, r.stall(commits, http.MethodDelete, route("locked"), "", wholeLife))
 		id := r.raw.lines("SELECT deletion_id FROM entity_deletion WHERE state = 'DELETED'")[0]
 		assert.Equal(t, http.StatusOK, r.stall(commits, http.MethodPost, "/api/v1/deletions/"+id+"/restore", "", wholeLife))

@@ -26,9 +26,10 @@ func TestSignInThroughAProvider(t *testing.T) {
 	key := newKey(t)
 	provider := &oidctest.Server{Algorithms: []string{oidc.ES256}, PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.ES256}}}
 	mux := http.NewServeMux()
-	site := httptest.NewServer(mux)
+	site := httptest.NewUnstartedServer(mux)
+	provider.SetIssuer("http://" + site.Listener.Addr().String())
+	site.Start()
 	defer site.Close()
-	provider.SetIssuer(site.URL)
 	mux.Handle("/", provider)
 	// The test makes the code: it is the query of the request to sign in, and claims that override the ID token's.
 	mux.HandleFunc("/token", func(w http.ResponseWriter, r *http.Request) {
