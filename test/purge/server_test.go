@@ -5,11 +5,13 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/catalog"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
@@ -102,7 +104,11 @@ func (s *server) purge(id string, flags ...string) ledger.Record {
 	plan := cli[ledger.Receipt](s, append([]string{"purge", id, "--dry-run"}, flags...)...)
 	r := cli[ledger.Record](s, append([]string{"purge", id, "--wait"}, flags...)...)
 	require.Equal(s, ledger.Purged, r.State)
-	require.Equal(s, plan.Removed, r.Receipt.Removed)
+	// An unregistered table may get its copies between the plan and the purge.
+	settled := func(all []ledger.Tally) []ledger.Tally {
+		return slices.DeleteFunc(slices.Clone(all), func(t ledger.Tally) bool { return t.Unit == catalog.CopyUnit })
+	}
+	require.Equal(s, settled(plan.Removed), settled(r.Receipt.Removed))
 	require.Equal(s, kept(plan, ""), kept(*r.Receipt, ""))
 	return r
 }
