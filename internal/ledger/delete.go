@@ -83,17 +83,12 @@ func (l *Ledger) Delete(ctx context.Context, s Subject) (Record, error) {
 		lease *queue.Lease
 	)
 	err := l.db.Update(ctx, func(tx *sqldb.Tx) error {
-		if active, found, err := activeFor(tx, s.Type, s.EntityID); err != nil {
-			return err
-		} else if found {
-			return &AlreadyDeletedError{active}
-		}
-		t, drafted, err := l.draft(tx, s)
+		t, drafted, err := l.draftOutside(tx, s)
 		if err != nil {
 			return err
 		}
 		r = drafted
-		r.activeEntityKey, r.StepAt = hash(s.Type, s.EntityID), r.DeletedAt
+		r.StepAt = r.DeletedAt
 		insertCheckpoints(tx, r.ID, s.Checkpoints)
 		if t.Steps.Hide.Do == nil {
 			r.schedulePurge()
@@ -114,6 +109,18 @@ func (l *Ledger) Delete(ctx context.Context, s Subject) (Record, error) {
 		return r, nil
 	}
 	return l.await(ctx, lease, r)
+}
+
+// draftOutside is draft for an entity outside SQL. It has no row to stamp, so a key keeps it to one active deletion.
+func (l *Ledger) draftOutside(tx *sqldb.Tx, s Subject) (*Type, Record, error) {
+	if active, found, err := activeFor(tx, s.Type, s.EntityID); err != nil {
+		return nil, Record{}, err
+	} else if found {
+		return nil, Record{}, &AlreadyDeletedError{active}
+	}
+	t, r, err := l.draft(tx, s)
+	r.activeEntityKey = hash(s.Type, s.EntityID)
+	return t, r, err
 }
 
 // draft fixes the deadline and the fate of the data. No later change of policy moves them (G5).

@@ -48,17 +48,12 @@ func (l *Ledger) PurgeAtOnce(ctx context.Context, s Subject, prepare func(*sqldb
 	}
 	err = l.db.Update(ctx, func(tx *sqldb.Tx) error {
 		l.LockHolds(tx)
-		if active, found, err := activeFor(tx, s.Type, s.EntityID); err != nil {
-			return err
-		} else if found {
-			return &AlreadyDeletedError{active}
-		}
-		t, drafted, err := l.draft(tx, s)
+		t, drafted, err := l.draftOutside(tx, s)
 		if err != nil {
 			return err
 		}
 		r = drafted
-		r.activeEntityKey, r.RetentionExpiresAt = hash(s.Type, s.EntityID), r.DeletedAt
+		r.RetentionExpiresAt = r.DeletedAt
 		if err := prepare(tx); err != nil {
 			return err
 		}
