@@ -66,6 +66,11 @@ func (l *Ledger) ClaimName(tx *sqldb.Tx, entityType, entityID string, p Path) er
 	return err
 }
 
+// ClaimFreeName is [Ledger.ClaimName] for a name that was just seen free. If it is not, tx fails with [sqldb.ErrStale].
+func (l *Ledger) ClaimFreeName(tx *sqldb.Tx, entityType, entityID string, p Path) {
+	insertName(tx, l.types[entityType].nameKey(p), entityType, entityID)
+}
+
 func insertName(tx *sqldb.Tx, key, entityType, entityID string) {
 	tx.ExecOne(sqldb.ErrStale, "INSERT INTO entity_name (name_key, entity_type, entity_id) VALUES (?, ?, ?)", key, entityType, entityID)
 }

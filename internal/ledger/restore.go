@@ -93,9 +93,10 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 		lease *queue.Lease
 	)
 	err = l.db.Update(ctx, func(tx *sqldb.Tx) (err error) {
-		lease = nil
-		if r, err = Read(tx, ref.ID); err != nil || r.State == Restored {
-			return err
+		if r, lease = seen, nil; tx.Again() { // The transition finds out if the record has changed.
+			if r, err = Read(tx, ref.ID); err != nil || r.State == Restored {
+				return err
+			}
 		}
 		if err := l.mayRestore(tx, &r, ref, req); err != nil {
 			return err

@@ -29,6 +29,7 @@ type Tx struct {
 	ctx   context.Context
 	db    *DB
 	conn  *sql.Conn
+	again bool
 	begun bool
 	queue []Statement
 	// guards holds, for each queued statement that must reach one row, the
@@ -48,7 +49,7 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		err := db.attempt(ctx, fn)
+		err := db.attempt(ctx, fn, run > 1)
 		if errors.Is(err, ErrReadOnly) {
 			// After a failover the address leads to the new primary, but open connections do not.
 			db.discardIdle()
@@ -73,7 +74,7 @@ func WithTimeLimit(ctx context.Context, limit time.Duration) context.Context {
 	return context.WithValue(ctx, limitKey{}, limit)
 }
 
-func (db *DB) attempt(ctx context.Context, fn func(*Tx) error) error {
+func (db *DB) attempt(ctx context.Context, fn func(*Tx) error, again bool) error {
 	// A caller who hangs up must not turn a commit into an unknown outcome.
 	limit, _ := ctx.Value(limitKey{}).(time.Duration)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cmp.Or(limit, timeout))
@@ -90,7 +91,7 @@ func (db *DB) attempt(ctx context.Context, fn func(*Tx) error) error {
 	if err != nil {
 		return db.dialect.translate(err)
 	}
-	tx := &Tx{ctx: ctx, db: db, conn: conn}
+	tx := &Tx{ctx: ctx, db: db, conn: conn, again: again}
 	defer tx.close()
 	if db.dialect.oneWriter {
 		tx.begin()
@@ -204,6 +205,10 @@ func (tx *Tx) Flush() error {
 	}
 	return tx.err
 }
+
+// Again reports whether the transaction has run before. In its first run it can save a round trip by going on
+// what was read just before, provided that a write fails with [ErrStale] if that has changed.
+func (tx *Tx) Again() bool { return tx.again }
 
 // After runs f once the transaction has committed.
 func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }

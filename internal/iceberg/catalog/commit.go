@@ -236,8 +236,7 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 		p.MetadataFile, p.doc.UUID(), gcDisabled(p.doc), p.doc.RowCount(), p.doc.ByteCount())
 	c.insertVersion(tx, p.id, p.version+1, p.MetadataFile)
 	if columns := p.doc.Columns(); !slices.Equal(columns, p.base.Document.Columns()) {
-		tx.Exec("DELETE FROM table_column WHERE table_id = ?", p.id)
-		insertColumns(tx, p.id, columns)
+		replaceColumns(tx, p.id, columns)
 	}
 	c.confirmClaim(tx, p.id, p.claims)
 	if !p.doc.GCEnabled() {

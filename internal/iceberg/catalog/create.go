@@ -21,9 +21,11 @@ import (
 type newTable struct {
 	row
 	namespace namespace
-	denyGC    bool
-	doc       *metadata.Document
-	claims    pendingClaims
+	// nameFree says that nothing had the name when the namespace was read.
+	nameFree bool
+	denyGC   bool
+	doc      *metadata.Document
+	claims   pendingClaims
 	// arrival accounts for it in the history. It is nil for a plain create.
 	arrival func(doc *metadata.Document, file string) history.Account
 	// inherited are the folders of an earlier version of the same table.
@@ -59,7 +61,7 @@ func (c *Catalog) checkNewName(ctx context.Context, kind metadata.Kind, p ledger
 		return nil, err
 	}
 	nc.namespace, nc.denyGC = n, terms.Settings[ClientGC] == Deny
-	if holder.EntityType != "" {
+	if nc.nameFree = holder.EntityType == ""; !nc.nameFree {
 		err = c.ledger.CheckHolder(r, holder, p)
 	}
 	return nc, err
@@ -155,19 +157,24 @@ func (c *Catalog) insert(tx *sqldb.Tx, nc *newTable) error {
 	return c.insertInto(tx, n, nc)
 }
 
-func (nc *newTable) lockNamespace(tx *sqldb.Tx) (namespace, error) {
-	n, err := findNamespace(tx, nc.path.Namespace)
+func (nc *newTable) lockNamespace(tx *sqldb.Tx) (n namespace, err error) {
+	n = nc.namespace
+	if tx.Again() {
+		n, err = findNamespace(tx, nc.path.Namespace)
+	}
 	n.lock(tx, sqldb.Shared)
 	return n, err
 }
 
 func (c *Catalog) insertInto(tx *sqldb.Tx, n namespace, nc *newTable) error {
-	err := c.insertTable(tx, n, &nc.row, nc.doc)
-	c.confirmClaim(tx, nc.id, nc.claims, nc.inherited...)
-	tx.After(func() { c.documents.Put(nc.id, nc.MetadataFile, nc.doc) })
-	if err != nil {
+	c.insertTable(tx, n, &nc.row, nc.doc)
+	if nc.nameFree && !tx.Again() {
+		c.ledger.ClaimFreeName(tx, string(nc.kind), nc.id, nc.path)
+	} else if err := c.ledger.ClaimName(tx, string(nc.kind), nc.id, nc.path); err != nil {
 		return err
 	}
+	c.confirmClaim(tx, nc.id, nc.claims, nc.inherited...)
+	tx.After(func() { c.documents.Put(nc.id, nc.MetadataFile, nc.doc) })
 	t, account := nc.row, history.Created
 	if t.version = 1; nc.arrival != nil {
 		account = nc.arrival

@@ -84,9 +84,7 @@ func contents(r sqldb.Reader, where string, args ...any) (c Contents, err error)
 		return c, err
 	}
 	slices.Sort(c.Tags) // H2 alone would order them by UTF-16
-	c.Columns, err = sqldb.All(r, func(c *metadata.Column) []any { return []any{&c.ID, &c.Name, &c.Type, &c.Required, &c.Doc} },
-		"SELECT field_id, name, column_type, required, doc FROM table_column"+where+" ORDER BY ordinal", args...)
-	if err != nil {
+	if c.Columns, err = readColumns(r, where, args...); err != nil {
 		return c, err
 	}
 	c.Versions, err = sqldb.All(r, func(v *Version) []any { return []any{&v.Version, &v.MetadataFile, &v.CommittedAt} },

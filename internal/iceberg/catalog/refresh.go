@@ -99,8 +99,7 @@ func (c *Catalog) commitWritten(ctx context.Context, baseFile string, next *newT
 			return err
 		}
 		if lost {
-			tx.Exec("DELETE FROM table_column WHERE table_id = ?", next.id)
-			insertColumns(tx, next.id, next.doc.Columns())
+			replaceColumns(tx, next.id, next.doc.Columns())
 		}
 		also(tx)
 		return nil

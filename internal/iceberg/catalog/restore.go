@@ -59,6 +59,10 @@ func findParent(reader sqldb.Reader, r ledger.Record, req ledger.RestoreRequest)
 }
 
 func (c tableTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreRequest) (ledger.Path, error) {
+	t, err := tableByID(tx, r.EntityID) // before the lock, which then goes in one round trip with the writes
+	if err != nil {
+		return ledger.Path{}, err
+	}
 	n, err := lockParent(tx, r, req)
 	if err != nil {
 		return ledger.Path{}, err
@@ -67,10 +71,6 @@ func (c tableTree) Reattach(tx *sqldb.Tx, r ledger.Record, req ledger.RestoreReq
 		return ledger.Path{}, problem.Invalid.Errorf("a %s must be restored into a namespace", r.EntityType)
 	}
 	p := ledger.Path{Namespace: n.levels, Name: req.Target(r).Name}
-	t, err := tableByID(tx, r.EntityID)
-	if err != nil {
-		return p, err
-	}
 	if t.path = r.Path; n.id != string(r.ParentID) || tableKey(p) != tableKey(r.Path) {
 		if t.floor, err = c.floorAfterMove(tx, &t, p); err != nil {
 			return p, err

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
@@ -195,8 +193,8 @@ func readDocument(ctx context.Context, w *storage.Warehouse, kind metadata.Kind,
 	return metadata.Parse(kind, raw)
 }
 
-// insertTable writes the rows of a new table or view in n, and gives it its name.
-func (c *Catalog) insertTable(tx *sqldb.Tx, n namespace, t *row, doc *metadata.Document) error {
+// insertTable writes the rows of a new table or view in n.
+func (c *Catalog) insertTable(tx *sqldb.Tx, n namespace, t *row, doc *metadata.Document) {
 	tx.Exec(`INSERT INTO table_meta (measured, table_id, kind, namespace_id, name_key, name, table_uuid, metadata_location, version, registered, adopted_at, gc_disabled, row_count, byte_count, created_at)
 		VALUES (1, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?)`,
 		t.id, t.kind, n.id, tableKey(t.path), t.path.Name, doc.UUID(), t.MetadataFile, t.Registered, t.AdoptedAt, gcDisabled(doc), doc.RowCount(), doc.ByteCount(), c.ledger.Now())
@@ -205,7 +203,6 @@ func (c *Catalog) insertTable(tx *sqldb.Tx, n namespace, t *row, doc *metadata.D
 	if actor := ledger.CallerOf(tx.Context()).Actor; actor != ledger.Anonymous {
 		insertOwner(tx, t.id, actor)
 	}
-	return c.ledger.ClaimName(tx, string(t.kind), t.id, t.path)
 }
 
 func gcDisabled(doc *metadata.Document) sql.NullInt64 {
@@ -220,18 +217,4 @@ func (c *Catalog) insertVersion(tx *sqldb.Tx, id string, version int64, file str
 		tx.Exec("DELETE FROM table_version WHERE table_id = ? AND slot = ?", id, slot)
 	}
 	tx.Exec("INSERT INTO table_version (table_id, slot, version, metadata_location, committed_at) VALUES (?, ?, ?, ?, ?)", id, slot, version, file, c.ledger.Now())
-}
-
-func insertColumns(tx *sqldb.Tx, id string, columns []metadata.Column) {
-	// PostgreSQL stores no NUL. The metadata file keeps the text as it was sent.
-	text := func(s string) string { return strings.ReplaceAll(s, "\x00", "\uFFFD") }
-	ordinal := 0
-	for batch := range slices.Chunk(columns, 100) {
-		args := make([]any, 0, 7*len(batch))
-		for _, c := range batch {
-			ordinal++
-			args = append(args, id, ordinal, c.ID, text(c.Name), text(c.Type), c.Required, sqldb.Null(text(c.Doc)))
-		}
-		tx.Exec("INSERT INTO table_column (table_id, ordinal, field_id, name, column_type, required, doc) VALUES "+sqldb.Tuples(len(batch), 7), args...)
-	}
 }

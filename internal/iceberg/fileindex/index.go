@@ -15,9 +15,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -172,52 +170,6 @@ func (x *Index) pages(ctx context.Context, tableID string, visit func([]tablefil
 		}
 	}
 }
-
-// record adds references. It does nothing for a table that has been removed meanwhile.
-func (x *Index) record(ctx context.Context, tableID string, refs []tablefiles.Reference) error {
-	if len(refs) == 0 {
-		return nil
-	}
-	kinds := map[string]tablefiles.Kind{}
-	for _, ref := range refs {
-		kinds[keyOf(ref.Location)] = ref.Kind
-	}
-	keys := slices.Sorted(maps.Keys(kinds))
-	err := x.db.Update(ctx, func(tx *sqldb.Tx) error {
-		// The lock keeps two workers from adding the same row.
-		tx.ExecOne(errRemoved, "UPDATE indexed_table SET retry_at = retry_at WHERE table_id = ?", tableID)
-		generation, err := sqldb.Value[int64](tx, "SELECT generation FROM indexed_table WHERE table_id = ?", tableID)
-		if err != nil {
-			return err
-		}
-		args, these := []any{tableID}, " table_id = ? AND location IN ("+sqldb.Params(len(keys))+")"
-		for _, key := range keys {
-			args = append(args, key)
-		}
-		if generation > 0 { // See [Index.BeginRelease].
-			tx.Exec("UPDATE file_reference SET generation = ? WHERE generation < ? AND"+these, append([]any{generation, generation}, args...)...)
-		}
-		known, err := sqldb.Values[string](tx, "SELECT location FROM file_reference WHERE"+these, args...)
-		slices.Sort(known)
-		args = nil
-		for _, key := range keys {
-			if _, found := slices.BinarySearch(known, key); !found {
-				args = append(args, key, tableID, kinds[key], generation)
-			}
-		}
-		if err == nil && len(args) > 0 {
-			tx.Exec("INSERT INTO file_reference (location, table_id, kind, generation) VALUES "+sqldb.Tuples(len(args)/4, 4), args...)
-			x.ledger.Changed(tx) // A database that forgot this would let the files be purged.
-		}
-		return err
-	})
-	if errors.Is(err, errRemoved) {
-		return nil
-	}
-	return err
-}
-
-var errRemoved = errors.New("the table has left the index")
 
 // Remove takes a table out of the index, once its files are purged. If it fails, it can be called again.
 func (x *Index) Remove(ctx context.Context, tableID string) error {

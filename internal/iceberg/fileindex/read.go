@@ -45,8 +45,8 @@ func (r *recorder) flush() error {
 	return cmp.Or(r.ctx.Err(), r.record(r.ctx, r.table.id, r.batch))
 }
 
-// index does the tasks of one table.
-func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
+// index does the tasks of one table. It may leave its last references to the recording.
+func (x *Index) index(ctx context.Context, t tableRow, tasks []task, rest *recording) error {
 	t.home = x.files.Canonical(t.home)
 	r := &recorder{Index: x, ctx: ctx, table: t, copier: copier{
 		files: x.files, tableID: t.id, on: t.copying == CopyOn, counted: map[storage.Location]bool{}, uncopied: map[storage.Location]*uncopied{},
@@ -66,10 +66,14 @@ func (x *Index) index(ctx context.Context, t tableRow, tasks []task) error {
 		// A later snapshot may have inherited manifests from one that could not be read.
 		whole = whole || k.Whole || gaps != tablefiles.Gaps{}
 	}
-	if whole {
+	switch r.copier.flush(ctx); {
+	case whole:
 		err = x.indexWhole(ctx, r)
-	} else if err = r.flush(); err == nil && len(r.copier.uncopied) > 0 {
+	case len(r.copier.uncopied) > 0:
 		err = x.saveUncopied(ctx, r, tasks[0])
+	default:
+		rest.add(t.id, r.batch)
+		err = ctx.Err()
 	}
 	if err == nil && r.copier.on {
 		r.dropReplaced(latest, replaced)
@@ -109,6 +113,9 @@ func (r *recorder) metadataFiles(tasks []task) (latest storage.Location, replace
 
 // saveUncopied ends one of the tasks too, so that a second worker does not count their files again.
 func (x *Index) saveUncopied(ctx context.Context, r *recorder, k task) error {
+	if err := r.flush(); err != nil {
+		return err
+	}
 	err := x.db.Update(ctx, func(tx *sqldb.Tx) error {
 		tx.ExecOne(errDone, "DELETE FROM index_task WHERE task_id = ?", k.id)
 		return r.copier.save(tx, false, x.ledger.Now().Add(recountEvery))
@@ -126,7 +133,6 @@ func (x *Index) indexWhole(ctx context.Context, r *recorder) error {
 	if err != nil {
 		return err
 	}
-	r.copier.flush(ctx)
 	clear(r.copier.uncopied)
 	r.whole = true
 	// A client may have deleted what the table needs, and a restore would bring that back.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
+	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
@@ -177,12 +178,13 @@ func (x *Index) do(ctx context.Context, tasks []task) error {
 	var (
 		g      errgroup.Group
 		failed sync.Map
+		rest   = recording{byTable: map[string][]tablefiles.Reference{}}
 	)
 	g.SetLimit(tablesAtOnce)
 	for _, t := range tables {
 		g.Go(func() error {
 			t.copying = copying[t.id]
-			err := x.index(ctx, t, byTable[t.id])
+			err := x.index(ctx, t, byTable[t.id], &rest)
 			if err != nil {
 				failed.Store(t.id, true)
 			}
@@ -190,6 +192,12 @@ func (x *Index) do(ctx context.Context, tasks []task) error {
 		})
 	}
 	failure := cmp.Or(g.Wait(), x.dropLateCopies(ctx, copying))
+	if err := x.recordAll(ctx, rest.byTable); err != nil {
+		for id := range rest.byTable {
+			failed.Store(id, true)
+		}
+		failure = cmp.Or(failure, err)
+	}
 	var done, left []any
 	for _, t := range tasks {
 		if _, bad := failed.Load(t.tableID); bad {

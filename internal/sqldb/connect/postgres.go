@@ -37,6 +37,10 @@ type poolerAware struct {
 	pooled  atomic.Bool
 }
 
+// A named statement keeps its plan until its tables are next analyzed. At the default cost, which
+// is that of a spinning disk, one that was planned on a small table goes on scanning it as it grows.
+const preferIndexes = "SELECT set_config(name, '1.1', false) FROM pg_settings WHERE name = 'random_page_cost' AND source = 'default'"
+
 func (p *poolerAware) Connect(ctx context.Context) (driver.Conn, error) {
 	if p.pooled.Load() {
 		return p.unnamed.Connect(ctx)
@@ -50,7 +54,9 @@ func (p *poolerAware) Connect(ctx context.Context) (driver.Conn, error) {
 	var pid int64
 	err = session.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
 	if err == nil && pid == int64(session.PgConn().PID()) {
-		return conn, nil
+		if _, err = session.Exec(ctx, preferIndexes, pgx.QueryExecModeExec); err == nil {
+			return conn, nil
+		}
 	}
 	if _ = conn.Close(); err != nil { // it is of no more use, however that ends
 		return nil, err
