@@ -168,6 +168,15 @@ func (d *Dialect) bind(query string) string {
 // Params returns n parameters, separated by commas.
 func Params(n int) string { return strings.TrimSuffix(strings.Repeat("?, ", n), ", ") }
 
+// Args returns values as the arguments for [Params].
+func Args[T any](values []T) []any {
+	args := make([]any, len(values))
+	for i, v := range values {
+		args[i] = v
+	}
+	return args
+}
+
 // Tuples returns the VALUES of an INSERT of several rows.
 func Tuples(rows, columns int) string {
 	return strings.TrimSuffix(strings.Repeat("("+Params(columns)+"), ", rows), ", ")

@@ -53,17 +53,17 @@ type Catalog struct {
 	// Delegate, if set before the routes are made, gives clients their access to S3.
 	Delegate storage.Delegate
 
-	db           *sqldb.DB
-	ledger       *ledger.Ledger
-	files        *storage.Warehouse
-	log          *slog.Logger
-	documents    *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
-	commitLocks  commitLocks
-	lookups      lookups
-	history      *history.Log
-	index        *fileindex.Index
-	examinations examinations
-	pace         *tablefiles.Pace
+	db                   *sqldb.DB
+	ledger               *ledger.Ledger
+	files                *storage.Warehouse
+	log                  *slog.Logger
+	documents            *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
+	commitLocks          commitLocks
+	lookups, dropLookups *sqldb.Trips[string, []row] // by name key
+	history              *history.Log
+	index                *fileindex.Index
+	examinations         examinations
+	pace                 *tablefiles.Pace
 }
 
 // New returns the catalog in db, and registers its entity types with l.
@@ -71,7 +71,7 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 	c := &Catalog{
 		db: db, ledger: l, files: files, log: log,
 		documents: cache.New(cachedBytes, func(d *metadata.Document) int { return len(d.Bytes()) }),
-		lookups:   lookups{db: db, busy: make(chan struct{}, 1)}, pace: tablefiles.NewPace(),
+		lookups:   sqldb.NewTrips[string, []row](), dropLookups: sqldb.NewTrips[string, []row](), pace: tablefiles.NewPace(),
 	}
 	c.examinations.byRoot = map[storage.Location]*examination{}
 	c.index = fileindex.New(db, l, files, c.pace, indexedTables{c})

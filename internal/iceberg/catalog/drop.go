@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"strconv"
 	"time"
 
@@ -56,64 +55,60 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 	if err := c.allow(ctx, access.Write, p); err != nil {
 		return "", err
 	}
-	var behind string  // the table, if its copies are
-	var unmeasured row // the table, if only its metadata file tells its size
-	try := func(anyway bool) (ledger.ID, error) {
-		return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
-			t, uncovered, err := findForDrop(tx, kind, p)
-			if err != nil {
-				return ledger.Record{}, err
+	return once(ctx, c, func() (ledger.ID, error) {
+		seen, err := pickTable(kind, p, c.shared(ctx, c.dropLookups, tablesToDrop))
+		if err != nil {
+			return "", err
+		}
+		if err := c.cover(ctx, &seen); err != nil {
+			return "", err
+		}
+		size, t := c.measure(ctx, &seen), seen
+		id, err := c.recordDrop(ctx, func(tx *sqldb.Tx) (r ledger.Record, err error) {
+			if tx.Again() || seen.behind || !seen.measured { // Its files may have taken a while.
+				if t, err = pickTable(kind, p, func(key string) ([]row, error) { return tablesToDrop(tx, key) }); err != nil {
+					return r, err
+				}
 			}
-			if behind = ""; uncovered && c.files.HasLocalRoot() {
-				behind = t.id
-			}
-			if _, known := c.knownSize(&t); !anyway && (behind != "" || !known) {
-				unmeasured = t
-				return ledger.Record{}, errBehind
-			} else if !known && t.MetadataFile == unmeasured.MetadataFile {
-				t.size, t.measured = unmeasured.size, true
+			if t.MetadataFile == seen.MetadataFile {
+				t.size, t.measured = size, true
 			}
 			// A view has no data, and the protocol no way to ask for its files to go.
 			return c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})
 		})
-	}
-	id, err := try(false)
-	if errors.Is(err, errBehind) {
-		if unmeasured.size = c.measure(ctx, &unmeasured); behind != "" {
-			if err := c.index.Cover(ctx, behind); err != nil {
-				return "", err
-			}
+		if err == nil {
+			_ = c.cover(ctx, &t) // A commit may have come in between. The drop has been made, whatever this says.
 		}
-		if id, err = try(true); err == nil && behind != "" { // A commit came in between, and was the last.
-			_ = c.index.Cover(ctx, behind) // The drop has been made.
-		}
-	}
-	return id, err
+		return id, err
+	})
 }
 
-var errBehind = errors.New("the table's safety copies, or its size, are behind")
+// tablesToDrop is liveTables, and also finds out whether they are behind.
+func tablesToDrop(r sqldb.Reader, keys ...string) ([]row, error) {
+	return sqldb.All(r, func(t *row) []any { return append(t.fields(), &t.nameKey, &t.behind) },
+		"SELECT "+tableColumns+", "+ledger.NameKeyColumn+", "+fileindex.Behind("t.table_id")+byNames(len(keys)), sqldb.Args(keys)...)
+}
 
-// findForDrop is findTable, and says whether some of the table's commits have yet to get their safety copies.
-func findForDrop(r sqldb.Reader, kind metadata.Kind, p ledger.Path) (t row, behind bool, err error) {
-	t, err = pickTable(kind, p, func(key string) ([]row, error) {
-		return sqldb.All(r, func(t *row) []any { return append(t.fields(), &t.nameKey, &behind) },
-			"SELECT "+tableColumns+", "+ledger.NameKeyColumn+", "+fileindex.Behind("t.table_id")+
-				ledger.ByName("table_meta t", "t.table_id")+" WHERE "+ledger.NameKeyColumn+" = ?", key)
-	})
-	return t, behind, err
+func (c *Catalog) cover(ctx context.Context, t *row) error {
+	if !t.behind || !c.files.HasLocalRoot() {
+		return nil
+	}
+	return c.index.Cover(ctx, t.id)
 }
 
 func (c *Catalog) dropOnce(ctx context.Context, record func(*sqldb.Tx) (ledger.Record, error)) (ledger.ID, error) {
-	return once(ctx, c, func() (id ledger.ID, err error) {
-		err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
-			r, err := record(tx)
-			if id = r.ID; err == nil {
-				c.remember(tx, outcome[ledger.ID]{Value: id})
-			}
-			return err
-		})
-		return id, err
+	return once(ctx, c, func() (ledger.ID, error) { return c.recordDrop(ctx, record) })
+}
+
+func (c *Catalog) recordDrop(ctx context.Context, record func(*sqldb.Tx) (ledger.Record, error)) (id ledger.ID, err error) {
+	err = c.db.Update(ctx, func(tx *sqldb.Tx) error {
+		r, err := record(tx)
+		if id = r.ID; err == nil {
+			c.remember(tx, outcome[ledger.ID]{Value: id})
+		}
+		return err
 	})
+	return id, err
 }
 
 // A drop says how a table goes.

@@ -39,7 +39,9 @@ type row struct {
 	size           ledger.Size
 	measured       bool
 	policyRevision int64
-	nameKey        string // as the row was found; only liveTables sets it
+	nameKey        string // as the row was found; only a search by name sets it
+	// behind says that some of its commits have yet to get their safety copies. Only tablesToDrop sets it.
+	behind bool
 }
 
 const tableColumns = `t.table_id, t.kind, t.namespace_id, t.name, t.version, t.retention_floor,
@@ -65,7 +67,14 @@ func findTable(r sqldb.Reader, kind metadata.Kind, p ledger.Path) (row, error) {
 // lookUp is findTable outside a transaction.
 func (c *Catalog) lookUp(ctx context.Context, kind metadata.Kind, p ledger.Path) (row, error) {
 	c.pace.Busy()
-	return pickTable(kind, p, func(key string) ([]row, error) { return c.lookups.find(ctx, key) })
+	return pickTable(kind, p, c.shared(ctx, c.lookups, liveTables))
+}
+
+// shared returns a search for one name that shares its query with concurrent ones.
+func (c *Catalog) shared(ctx context.Context, trips *sqldb.Trips[string, []row], find func(sqldb.Reader, ...string) ([]row, error)) func(string) ([]row, error) {
+	return func(key string) ([]row, error) {
+		return trips.Join(key, func(keys []string) ([]row, error) { return find(c.db.Read(context.WithoutCancel(ctx)), keys...) })
+	}
 }
 
 func pickTable(kind metadata.Kind, p ledger.Path, find func(key string) ([]row, error)) (row, error) {
@@ -87,12 +96,12 @@ func pickTable(kind metadata.Kind, p ledger.Path, find func(key string) ([]row, 
 }
 
 func liveTables(r sqldb.Reader, keys ...string) ([]row, error) {
-	args := make([]any, len(keys))
-	for i, key := range keys {
-		args[i] = key
-	}
-	return sqldb.All(r, func(t *row) []any { return append(t.fields(), &t.nameKey) }, "SELECT "+tableColumns+
-		", "+ledger.NameKeyColumn+ledger.ByName("table_meta t", "t.table_id")+" WHERE "+ledger.NameKeyColumn+" IN ("+sqldb.Params(len(keys))+")", args...)
+	return sqldb.All(r, func(t *row) []any { return append(t.fields(), &t.nameKey) },
+		"SELECT "+tableColumns+", "+ledger.NameKeyColumn+byNames(len(keys)), sqldb.Args(keys)...)
+}
+
+func byNames(n int) string {
+	return ledger.ByName("table_meta t", "t.table_id") + " WHERE " + ledger.NameKeyColumn + " IN (" + sqldb.Params(n) + ")"
 }
 
 // tableByID returns a table or a view, live or deleted.

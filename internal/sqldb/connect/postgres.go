@@ -37,9 +37,10 @@ type poolerAware struct {
 	pooled  atomic.Bool
 }
 
-// A named statement keeps its plan until its tables are next analyzed. At the default cost, which
-// is that of a spinning disk, one that was planned on a small table goes on scanning it as it grows.
-const preferIndexes = "SELECT set_config(name, '1.1', false) FROM pg_settings WHERE name = 'random_page_cost' AND source = 'default'"
+// A named statement keeps its plan until its tables are next analyzed. One that was planned while a
+// table was small, as a queue often is, would go on scanning it as it grows. Every request has an index.
+// Before PostgreSQL 18 a scan that cannot be avoided then counts as so costly that it would be compiled.
+const preferIndexes = "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false)"
 
 func (p *poolerAware) Connect(ctx context.Context) (driver.Conn, error) {
 	if p.pooled.Load() {
