@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprieve-project/reprieve/internal/problem"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -125,6 +126,17 @@ func (m *markKeeper) expect(r sqldb.Reader, s *markStatus) error {
 	}, `SELECT ledger_id, paused_at, paused_by, pause_reason, pause_revision, counter, token, written, failing_since, last_event_id
 		FROM ledger_state LEFT JOIN ledger_mark ON store = ?`, m.Name)
 	s.own.LedgerID = s.ledgerID
+	return err
+}
+
+// CheckMark fails if the mark in an entity type's store is wrong: that store, or the database, is not the one it was.
+func (l *Ledger) CheckMark(ctx context.Context, entityType string) error {
+	m := l.markOf(entityType)
+	s, wrong, err := m.verify(ctx)
+	if err == nil && wrong {
+		f := s.fault(m.Name)
+		return problem.Unavailable.Errorf("%s%s", f.cause, f.advice)
+	}
 	return err
 }
 

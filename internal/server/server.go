@@ -96,7 +96,7 @@ func (s *Server) openDatabase(ctx context.Context) (err error) {
 	return s.db.Migrate(ctx, Schemas...)
 }
 
-func (s *Server) openLedger(context.Context) error {
+func (s *Server) openLedger(ctx context.Context) error {
 	c := s.config
 	hooks, err := c.Webhooks.Subscribers()
 	if err != nil {
@@ -106,6 +106,7 @@ func (s *Server) openLedger(context.Context) error {
 	s.catalog = catalog.New(s.db, s.ledger, s.files, c.Log)
 	s.catalog.PurgeVersions = c.PurgeVersions
 	s.catalog.Delegate = s.delegate
+	s.catalog.Journal().Recover(ctx)
 	s.workers = append(s.workers, s.ledger.Run, s.catalog.Run)
 	s.Routes = slices.Concat(s.Routes, s.healthRoutes(), rest.Routes(s.catalog), api.Routes(s.ledger, s.catalog))
 	return nil

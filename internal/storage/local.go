@@ -94,30 +94,29 @@ func localObject(l Location, info fs.FileInfo) Object {
 }
 
 func (s localStore) create(_ context.Context, l Location, data []byte) error {
-	return s.inDir(l.Dir(), func(dir *os.Root) error { return writeNew(dir, l.Base(), data) })
+	return s.inDir(l.Dir(), func(dir *os.Root) (bool, error) { return true, writeNew(dir, l.Base(), data, true) })
 }
 
 func (s localStore) replace(_ context.Context, l Location, data []byte) error {
-	return s.inDir(l.Dir(), func(dir *os.Root) error {
+	return s.inDir(l.Dir(), func(dir *os.Root) (bool, error) {
 		draft := l.Base() + "." + rand.Text()
-		if err := writeNew(dir, draft, data); err != nil {
-			return err
+		if err := writeNew(dir, draft, data, true); err != nil {
+			return false, err
 		}
 		if err := dir.Rename(draft, l.Base()); err != nil {
-			return errors.Join(err, dir.Remove(draft))
+			return false, errors.Join(err, dir.Remove(draft))
 		}
-		return nil
+		return true, nil
 	})
 }
 
 func (s localStore) makeDir(l Location) error {
-	return s.inDir(l, func(*os.Root) error { return nil })
+	return s.inDir(l, func(*os.Root) (bool, error) { return true, nil })
 }
 
-// inDir makes the folder l if need be, lets f write in it, and syncs the folders
-// that gained an entry. They come after f's own sync, which on a journalling
-// file system leaves them little to do.
-func (s localStore) inDir(l Location, f func(*os.Root) error) error {
+// inDir makes the folder l if need be, and lets f write in it. If f has synced what it wrote, inDir then syncs
+// the folders that gained an entry, which on a journalling file system have little left to do.
+func (s localStore) inDir(l Location, f func(*os.Root) (synced bool, err error)) error {
 	if !s.root.Contains(l) {
 		return problem.Invalid.Errorf("it is a root folder, not a file")
 	}
@@ -152,7 +151,7 @@ func (s localStore) inDir(l Location, f func(*os.Root) error) error {
 	}
 	defer dir.Close()
 
-	if err := f(dir); err != nil {
+	if synced, err := f(dir); err != nil || !synced {
 		return err
 	}
 	err = syncDir(dir.Open("."))
@@ -190,13 +189,13 @@ func makeRoot(dir string) error {
 	return syncDir(os.Open(parent))
 }
 
-func writeNew(dir *os.Root, name string, data []byte) error {
+func writeNew(dir *os.Root, name string, data []byte, sync bool) error {
 	// O_NONBLOCK does nothing to a file, and saves the calls that would set and clear it.
 	f, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, fileMode)
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil {
+	if _, err = f.Write(data); err == nil && sync {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err != nil {

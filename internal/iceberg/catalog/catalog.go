@@ -16,6 +16,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/iceberg/cache"
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
+	"github.com/reprieve-project/reprieve/internal/iceberg/journal"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/iceberg/tablefiles"
 	"github.com/reprieve-project/reprieve/internal/ledger"
@@ -62,6 +63,7 @@ type Catalog struct {
 	lookups, dropLookups *sqldb.Trips[string, []row] // by name key
 	history              *history.Log
 	index                *fileindex.Index
+	journal              *journal.Journal
 	examinations         examinations
 	pace                 *tablefiles.Pace
 }
@@ -75,6 +77,7 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 	}
 	c.examinations.byRoot = map[storage.Location]*examination{}
 	c.index = fileindex.New(db, l, files, c.pace, indexedTables{c})
+	c.journal = journal.New(db, l, files, journalledTables{c})
 	c.history = history.New(db, l)
 	store := &ledger.Store{
 		Name:      "warehouse",
@@ -103,13 +106,16 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 // ClientConfig returns the properties with which a client reaches the warehouse.
 func (c *Catalog) ClientConfig() map[string]string { return c.files.ClientConfig() }
 
-// Run does the background work until ctx ends: it keeps the file index and the safety
+// Run does the background work until ctx ends: it syncs metadata files, keeps the file index and the safety
 // copies up to date, expires snapshots by rule, and removes old idempotency keys and staged creates.
 func (c *Catalog) Run(ctx context.Context) {
 	ctx = ledger.Background(ctx, "")
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { c.index.Run(ctx) })
+	if c.files.HasLocalRoot() {
+		work.Go(func() { c.journal.Run(ctx) })
+	}
 	work.Go(func() { c.followRules(ctx) })
 	work.Go(func() { c.weighCopies(ctx) })
 	if err := c.includeStrays(ctx); err != nil && ctx.Err() == nil {

@@ -140,8 +140,7 @@ func (c *Catalog) write(ctx context.Context, p *prepared) (change fileindex.Chan
 	if err := c.claimFolders(ctx, p); err != nil {
 		return change, err
 	}
-	p.writtenAt = time.Now()
-	if p.MetadataFile, err = c.writeDocument(ctx, p.doc, p.base.MetadataFile); err != nil {
+	if err := c.writeDocument(ctx, p.newTable, p.base.MetadataFile); err != nil {
 		return change, err
 	}
 	change, err = c.indexChange(p.id, p.MetadataFile, p.doc, p.base.Document)
@@ -235,6 +234,7 @@ func (c *Catalog) apply(tx *sqldb.Tx, p *prepared) error {
 	p.update(tx, ErrOvertaken, "metadata_location = ?, table_uuid = ?, gc_disabled = ?, row_count = ?, byte_count = ?, measured = 1, version = version + 1",
 		p.MetadataFile, p.doc.UUID(), gcDisabled(p.doc), p.doc.RowCount(), p.doc.ByteCount())
 	c.insertVersion(tx, p.id, p.version+1, p.MetadataFile)
+	c.journal.Add(tx, p.id, p.unsynced)
 	if columns := p.doc.Columns(); !slices.Equal(columns, p.base.Document.Columns()) {
 		replaceColumns(tx, p.id, columns)
 	}

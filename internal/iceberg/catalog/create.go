@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/iceberg/fileindex"
 	"github.com/reprieve-project/reprieve/internal/iceberg/history"
+	"github.com/reprieve-project/reprieve/internal/iceberg/journal"
 	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/access"
@@ -32,6 +33,7 @@ type newTable struct {
 	inherited []folder
 	// writtenAt is when the write of its metadata file began.
 	writtenAt time.Time
+	unsynced  journal.Entry
 }
 
 // checkNewName finds the namespace of a new table or view. If the name is plainly
@@ -119,8 +121,7 @@ func (c *Catalog) create(ctx context.Context, kind metadata.Kind, p ledger.Path,
 			}
 		}
 		var change fileindex.Change
-		nc.writtenAt = time.Now()
-		if nc.MetadataFile, err = c.writeDocument(ctx, nc.doc, ""); err == nil {
+		if err = c.writeDocument(ctx, nc, ""); err == nil {
 			change, err = c.indexChange(nc.id, nc.MetadataFile, nc.doc, nil)
 		}
 		if err == nil {
@@ -168,6 +169,7 @@ func (nc *newTable) lockNamespace(tx *sqldb.Tx) (n namespace, err error) {
 
 func (c *Catalog) insertInto(tx *sqldb.Tx, n namespace, nc *newTable) error {
 	c.insertTable(tx, n, &nc.row, nc.doc)
+	c.journal.Add(tx, nc.id, nc.unsynced)
 	if nc.nameFree && !tx.Again() {
 		c.ledger.ClaimFreeName(tx, string(nc.kind), nc.id, nc.path)
 	} else if err := c.ledger.ClaimName(tx, string(nc.kind), nc.id, nc.path); err != nil {

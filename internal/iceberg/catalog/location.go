@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -112,17 +113,21 @@ func metadataDir(doc *metadata.Document) string {
 	return cmp.Or(strings.TrimRight(doc.Properties()["write.metadata.path"], "/"), doc.Location()+"/metadata")
 }
 
-// writeDocument stores doc in a new file, numbered after previous, and returns its name.
-func (c *Catalog) writeDocument(ctx context.Context, doc *metadata.Document, previous string) (string, error) {
+// writeDocument stores a table's document in a new file, numbered after previous, and points t at it.
+func (c *Catalog) writeDocument(ctx context.Context, t *newTable, previous string) error {
 	number := 0
 	digits, _, _ := strings.Cut(path.Base(previous), "-")
 	if n, err := strconv.Atoi(digits); err == nil {
 		number = n + 1
 	}
-	file := fmt.Sprintf("%s/%05d-%s.metadata.json", metadataDir(doc), number, uuid.New())
-	l, err := storage.Parse(file)
+	t.writtenAt, t.MetadataFile = time.Now(), fmt.Sprintf("%s/%05d-%s.metadata.json", metadataDir(t.doc), number, uuid.New())
+	l, err := storage.Parse(t.MetadataFile)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return file, c.files.Create(ctx, l, doc.Bytes())
+	if trimsMetadata(t.doc) { // A replay would bring back files that have been trimmed.
+		return c.files.Create(ctx, l, t.doc.Bytes())
+	}
+	t.unsynced, err = c.journal.Write(ctx, l, t.doc.Bytes())
+	return err
 }

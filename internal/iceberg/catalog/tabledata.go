@@ -1,10 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
+	"github.com/reprieve-project/reprieve/internal/ledger/queue"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -63,6 +66,9 @@ func (c tableData) Recheck(ctx context.Context, r ledger.Record) (plan ledger.Re
 func (c tableData) Purge(ctx context.Context, job *ledger.Job) (sofar ledger.Receipt, err error) {
 	if job.Record.Receipt != nil {
 		sofar = *job.Record.Receipt
+	}
+	if settled, err := c.journal.Settled(ctx, job.Record.EntityID); !settled {
+		return sofar, cmp.Or(err, queue.Postpone(time.Second))
 	}
 	p, err := c.newPurge(ctx, job.Record)
 	if err == nil && p.keepAll == "" {

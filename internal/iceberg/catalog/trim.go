@@ -5,17 +5,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprieve-project/reprieve/internal/iceberg/metadata"
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 	"github.com/reprieve-project/reprieve/internal/storage"
 )
 
+func trimsMetadata(doc *metadata.Document) bool {
+	return strings.EqualFold(doc.Properties()["write.metadata.delete-after-commit.enabled"], "true")
+}
+
 // trimMetadata removes the files that a commit has pushed out of the metadata
 // log, for a table that asks for that. The commit stands whatever happens here,
 // and a file that stays goes with the table's purge.
 func (c *Catalog) trimMetadata(ctx context.Context, p *prepared) {
-	asked := strings.EqualFold(p.doc.Properties()["write.metadata.delete-after-commit.enabled"], "true")
-	if !asked || !p.written || p.base.Document == nil || p.borrowed() {
+	if !trimsMetadata(p.doc) || !p.written || p.base.Document == nil || p.borrowed() {
 		return
 	}
 	dir, err := storage.Parse(metadataDir(p.doc))
