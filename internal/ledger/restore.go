@@ -117,7 +117,7 @@ func (l *Ledger) Restore(ctx context.Context, ref Ref, req RestoreRequest) (Reco
 		return nil
 	})
 	switch {
-	case errors.Is(err, problem.Conflict), errors.Is(err, problem.NotFound):
+	case errors.Is(err, problem.Conflict), errors.Is(err, problem.NotFound), errors.Is(err, problem.Forbidden):
 		return l.explainLoss(ctx, ref, err)
 	case err != nil || lease == nil:
 		l.censorRecord(ctx, &r) // a rival may have restored it elsewhere

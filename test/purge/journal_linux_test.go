@@ -202,6 +202,40 @@ func TestAReplayBringsNothingBackAfterAPurge(t *testing.T) {
 	assert.Empty(t, r.under(others))
 }
 
+func TestAPurgeWaitsForAReplayThatHasBegun(t *testing.T) {
+	v := newVolatile(t, "sqlite")
+	at := v.create("t").at()
+	id := v.drop("t")
+	starting := v.another()
+	starting.intercept(func(op string, _ location, do func() error) error {
+		if op == "rewrite" {
+			assert.NoError(t, v.ledger.Step(t.Context()))
+		}
+		return do()
+	})
+	starting.catalog.Journal().Recover(t.Context())
+
+	v.pass(2 * time.Second)
+	v.work()
+	assert.Equal(t, ledger.Purged, v.record(id).State)
+	assert.Empty(t, v.under(at))
+}
+
+func TestAFileThatCannotBeReplayedHoldsUpNoOther(t *testing.T) {
+	v := newVolatile(t, "sqlite")
+	blocked := testtable.Path(v.create("blocked").MetadataFile)
+	v.create("t")
+	id := v.drop("t")
+	require.Equal(t, 2, v.cut())
+	require.NoError(t, errors.Join(os.RemoveAll(blocked), os.Mkdir(blocked, 0o700)))
+	r := v.restart()
+	r.work()
+	assert.Equal(t, ledger.Purged, r.record(id).State)
+
+	require.NoError(t, os.Remove(blocked))
+	v.restart().whole("blocked")
+}
+
 func TestTheServerReplaysBeforeItAnswers(t *testing.T) {
 	t.Parallel()
 	needBatches(t, testtable.Local(t))

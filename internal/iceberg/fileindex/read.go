@@ -71,6 +71,8 @@ func (x *Index) index(ctx context.Context, t tableRow, tasks []task, rest *recor
 		err = x.indexWhole(ctx, r)
 	case len(r.copier.uncopied) > 0:
 		err = x.saveUncopied(ctx, r, tasks[0])
+	case len(r.batch) > fewReferences:
+		err = r.flush()
 	default:
 		rest.add(t.id, r.batch)
 		err = ctx.Err()

@@ -10,6 +10,9 @@ import (
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
+// fewReferences is the most that a table leaves to a recording, which keeps its transaction short.
+const fewReferences = 10
+
 // A recording is references on their way into the index, by table. Those of many small commits share a transaction.
 type recording struct {
 	mu      sync.Mutex

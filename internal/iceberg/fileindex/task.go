@@ -121,7 +121,7 @@ func (x *Index) reread(ctx context.Context, tableIDs []string, set string, args 
 // CatchUp does every task that was committed before it was called.
 func (x *Index) CatchUp(ctx context.Context) error { return x.drain(ctx, "1 = 1") }
 
-// drain does the tasks that meet a condition. One table's failure does not stop the others.
+// drain does the tasks that meet a condition. A table that cannot be read does not stop the others.
 func (x *Index) drain(ctx context.Context, condition string, args ...any) (failure error) {
 	// A commit whose task this misses was committed after drain was called.
 	last, err := sqldb.Value[string](x.db.Read(ctx), "SELECT MAX(task_id) FROM index_task")

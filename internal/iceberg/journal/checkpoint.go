@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,7 +16,7 @@ import (
 
 const (
 	checkpointEvery = time.Second
-	// takeOver is the age at which another process's batch is replayed. If that process was only slow, no harm is done.
+	// takeOver is the age at which another process's batch is replayed. If that process was only slow, its files get the bytes that they have.
 	takeOver = 15 * time.Second
 	// remember is how long after its sync a batch may still gain a row, from a slow transaction. A later one is replayed.
 	remember = time.Minute
@@ -67,7 +68,7 @@ func (j *Journal) checkpoint(ctx context.Context, abandonedAfter time.Duration) 
 		switch end, own := j.ended[b.id]; {
 		case end.synced:
 			err = j.db.Update(ctx, func(tx *sqldb.Tx) error {
-				tx.Exec("DELETE FROM metadata_journal WHERE batch_id = ?", b.id)
+				tx.Exec("DELETE FROM metadata_journal WHERE batch_id = ? AND replaying IS NULL", b.id)
 				return nil
 			})
 		// A machine that has just started may have its clock wrong either way.
@@ -93,40 +94,43 @@ func (j *Journal) syncOpen(ctx context.Context) {
 	}
 }
 
-// replay writes the files of a batch again, and removes their rows.
+// replay writes the files of a batch again, and removes their rows. One file's failure does not stop the others.
 func (j *Journal) replay(ctx context.Context, batchID string) error {
 	// Written into the folder under a disk that is not mounted yet, the files would be lost.
 	if err := j.tables.CheckWarehouse(ctx); err != nil {
 		return err
 	}
-	type row struct{ entryID, tableID string }
+	// From here on the batch's writer leaves the rows, so no purge comes before a file is written again.
+	err := j.db.Update(ctx, func(tx *sqldb.Tx) error {
+		tx.Exec("UPDATE metadata_journal SET replaying = 1 WHERE batch_id = ?", batchID)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	rows, err := sqldb.All(j.db.Read(ctx), func(r *row) []any { return []any{&r.entryID, &r.tableID} },
-		"SELECT entry_id, table_id FROM metadata_journal WHERE batch_id = ?", batchID)
+		"SELECT entry_id, table_id FROM metadata_journal WHERE batch_id = ? AND replaying = 1", batchID)
 	if err != nil {
 		return err
 	}
 	var g errgroup.Group
 	g.SetLimit(8)
-	tableIDs := make([]string, len(rows))
-	for i, r := range rows {
-		tableIDs[i] = r.tableID
-		g.Go(func() error { return j.rewrite(ctx, batchID, r.entryID) })
+	for i := range rows {
+		g.Go(func() error {
+			err := j.rewrite(ctx, batchID, rows[i].entryID)
+			rows[i].failed = err != nil
+			return err
+		})
 	}
-	if err := g.Wait(); err != nil {
-		return err
-	}
-	if err := j.tables.Rewritten(ctx, tableIDs); err != nil {
-		return err
-	}
-	return j.db.Update(ctx, func(tx *sqldb.Tx) error {
-		for _, r := range rows { // The batch may have gained others meanwhile.
-			tx.Exec("DELETE FROM metadata_journal WHERE batch_id = ? AND entry_id = ?", batchID, r.entryID)
-		}
-		return nil
-	})
+	failure := g.Wait()
+	return cmp.Or(j.remove(ctx, batchID, slices.DeleteFunc(rows, func(r row) bool { return r.failed })), failure)
 }
 
-// rewrite reads its row at the last moment: once that has gone, a purge may remove the file.
+type row struct {
+	entryID, tableID string
+	failed           bool
+}
+
 func (j *Journal) rewrite(ctx context.Context, batchID, entryID string) error {
 	type file struct {
 		at      storage.Location
@@ -134,8 +138,24 @@ func (j *Journal) rewrite(ctx context.Context, batchID, entryID string) error {
 	}
 	f, found, err := sqldb.One(j.db.Read(ctx), func(f *file) []any { return []any{&f.at, &f.content} },
 		"SELECT location, content FROM metadata_journal WHERE batch_id = ? AND entry_id = ?", batchID, entryID)
-	if !found {
+	if !found { // Another replay has been quicker.
 		return err
 	}
 	return j.files.Rewrite(ctx, f.at, []byte(f.content))
+}
+
+func (j *Journal) remove(ctx context.Context, batchID string, rewritten []row) error {
+	tableIDs := make([]string, len(rewritten))
+	for i, r := range rewritten {
+		tableIDs[i] = r.tableID
+	}
+	if err := j.tables.Rewritten(ctx, tableIDs); err != nil {
+		return err
+	}
+	return j.db.Update(ctx, func(tx *sqldb.Tx) error {
+		for _, r := range rewritten {
+			tx.Exec("DELETE FROM metadata_journal WHERE batch_id = ? AND entry_id = ?", batchID, r.entryID)
+		}
+		return nil
+	})
 }

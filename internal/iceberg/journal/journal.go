@@ -1,9 +1,9 @@
 // Package journal lets concurrent commits to a local warehouse share one sync of their metadata files.
 //
-// A commit that comes alone syncs its own file. One that comes while another is doing so does not: it puts the
-// file's content into its own transaction, which makes the database's commit the moment of durability. Within
-// a second a checkpoint syncs all such files at once, and removes their rows. Rows that no checkpoint
-// removes, as after a power cut, are replayed: their files are written again.
+// A commit syncs its own file, unless another is doing so. Then it opens a batch, which later commits join: each
+// puts its file's content into its own transaction, so that the database's commit is the moment of durability.
+// Every second a checkpoint syncs the batch, and removes its rows. Rows that no checkpoint removes, as after a
+// power cut, are replayed: their files are written again.
 //
 // The table is created by the catalog's migrations.
 package journal
@@ -123,8 +123,9 @@ func (j *Journal) Settled(ctx context.Context, tableID string) (bool, error) {
 	if ok, err := settled(); ok || err != nil {
 		return ok, err
 	}
-	if err := j.Checkpoint(ctx); err != nil {
-		return false, err
+	failure := j.Checkpoint(ctx) // which may be about other tables
+	if ok, err := settled(); ok || err != nil {
+		return ok, err
 	}
-	return settled()
+	return false, failure
 }

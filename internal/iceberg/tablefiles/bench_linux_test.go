@@ -42,7 +42,7 @@ func againstBareDelete(b *testing.B, s backend, commits int) {
 		require.NoError(b, g.Wait())
 		bare = append(bare, time.Since(start).Seconds())
 
-		purged = append(purged, timePurge(b, s, settledTable(b, s, commits, 1000).MetadataFile).Seconds())
+		purged = append(purged, timePurge(b, s, settledTable(b, s, commits, 1000).MetadataFile, true).Seconds())
 	}
 	slices.Sort(bare)
 	slices.Sort(purged)
@@ -58,16 +58,41 @@ func BenchmarkMillionFiles(b *testing.B) {
 	var small, large time.Duration
 	var peak float64
 	for b.Loop() {
-		small += timePurge(b, s, settledTable(b, s, 100, 1000).MetadataFile)
+		small += timePurge(b, s, settledTable(b, s, 100, 1000).MetadataFile, true)
 
 		metadataFile := settledTable(b, s, 100, 10_000).MetadataFile
 		forgetPeakMemory(b)
-		large += timePurge(b, s, metadataFile)
+		large += timePurge(b, s, metadataFile, true)
 		peak = max(peak, testserver.Megabytes(os.Getpid(), "VmHWM"))
 	}
 	b.ReportMetric(float64(large.Nanoseconds())/float64(b.N), "ns/op")
 	b.ReportMetric(large.Seconds()/small.Seconds(), "times-100k")
 	b.ReportMetric(peak, "peak-MB")
+}
+
+// BenchmarkManySnapshots reports the time to purge a table of 5,000 snapshots against one of 500, each with all
+// its metadata files. In a folder that a client chose, a purge must read those too.
+func BenchmarkManySnapshots(b *testing.B) {
+	s := testtable.Local(b)
+	at := s.Root().Join("t")
+	for name, allocated := range map[string]bool{"own-folder": true, "chosen-folder": false} {
+		b.Run(name, func(b *testing.B) {
+			var seconds, megabytes []float64
+			for _, snapshots := range []int{500, 5000} {
+				table := s.Table(b, spec{Location: at, Commits: snapshots, FilesPerCommit: 1, Columns: 20, Manifests: 100})
+				var size int64
+				for _, f := range table.Files {
+					size += f.Size
+				}
+				table.Files = nil // or the collector would spend its time on them
+				syscall.Sync()
+				seconds, megabytes = append(seconds, timePurge(b, s, table.MetadataFile, allocated).Seconds()), append(megabytes, float64(size)/1e6)
+			}
+			b.Logf("%.2f seconds for %.0f MB", seconds, megabytes)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(seconds[1]/seconds[0], "times-500")
+		})
+	}
 }
 
 // settledTable writes a table through to the disk, as one that has waited out
@@ -78,10 +103,10 @@ func settledTable(b *testing.B, s backend, commits, filesPerCommit int) testtabl
 	return table
 }
 
-func timePurge(b *testing.B, s backend, metadataFile location) time.Duration {
+func timePurge(b *testing.B, s backend, metadataFile location, allocated bool) time.Duration {
 	at := s.Root().Join("t")
 	start := time.Now()
-	_, err := tablefiles.Purge(b.Context(), s.Warehouse, scope(testtable.Table{MetadataFile: metadataFile}, at, true), ledger.Receipt{}, nil)
+	_, err := tablefiles.Purge(b.Context(), s.Warehouse, scope(testtable.Table{MetadataFile: metadataFile}, at, allocated), ledger.Receipt{}, nil)
 	took := time.Since(start)
 	require.NoError(b, err)
 	require.Empty(b, s.Sizes(b, at))

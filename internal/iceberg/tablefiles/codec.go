@@ -7,6 +7,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/mikelolasagasti/xz"
 	"github.com/twmb/avro/ocf"
 )
@@ -26,7 +27,7 @@ func decompress(codec string, data []byte) ([]byte, error) {
 	case "", "null":
 		return data, nil
 	case "deflate":
-		c = ocf.DeflateCodec(0)
+		return inflate(data)
 	case "snappy":
 		c = ocf.SnappyCodec()
 	case "zstandard":
@@ -44,6 +45,18 @@ func decompress(codec string, data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("the codec %.40q is unknown", codec)
 	}
 	return c.(ocf.BoundedDecompressor).DecompressBounded(data, maxBlock)
+}
+
+// inflaters saves making a reader, which takes longer than reading a small manifest.
+var inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+
+func inflate(data []byte) ([]byte, error) {
+	r := inflaters.Get().(io.Reader)
+	defer inflaters.Put(r)
+	if err := r.(flate.Resetter).Reset(bytes.NewReader(data), nil); err != nil {
+		return nil, err
+	}
+	return readBlock(r)
 }
 
 func readBlock(r io.Reader) ([]byte, error) {

@@ -58,6 +58,14 @@ func (k *walk) locate(f file) file {
 
 // meet reports a file above the data files, and adds it to queue, the first time only.
 func (k *walk) meet(ctx context.Context, f file, queue *[]file) error {
+	// Each list repeats most names of the one before, and to locate a name costs more than to read it.
+	spelled := keyOf(storage.Location(f.name))
+	k.mu.Lock()
+	again := k.seen[spelled]
+	k.mu.Unlock()
+	if again {
+		return nil
+	}
 	if f = k.locate(f); k.skip != nil && k.skip(f) {
 		return nil
 	}
@@ -65,8 +73,8 @@ func (k *walk) meet(ctx context.Context, f file, queue *[]file) error {
 	if k.seen == nil {
 		k.seen = map[key]bool{}
 	}
-	again := k.seen[f.key()]
-	k.seen[f.key()] = true
+	again = k.seen[f.key()]
+	k.seen[f.key()], k.seen[spelled] = true, true
 	if !again && queue != nil {
 		*queue = append(*queue, f)
 	}

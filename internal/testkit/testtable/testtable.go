@@ -38,6 +38,8 @@ type Spec struct {
 	// Overwrite makes each commit replace the data and expire the snapshot
 	// before it, leaving its files behind.
 	Overwrite bool
+	// Manifests, if set, is the most that a snapshot names. Writers merge theirs at 100; here the oldest is left out.
+	Manifests int
 	LogLength int  // of the metadata log; 100 by default
 	Inline    bool // snapshots name their manifests themselves, as format 1 allows
 }
@@ -131,6 +133,9 @@ func (t *writer) beside(format string, n int64) storage.Location {
 func (t *writer) commit(n int64) error {
 	if t.Overwrite {
 		t.manifests = nil
+	}
+	if t.Manifests > 0 && len(t.manifests) >= t.Manifests {
+		t.manifests = t.manifests[1:]
 	}
 	var borrowed []storage.Location
 	if n == 1 {

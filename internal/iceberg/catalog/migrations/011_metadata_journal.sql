@@ -6,5 +6,7 @@ CREATE TABLE metadata_journal (
     written_at BIGINT NOT NULL,
     location   {{.Text}} NOT NULL,
     content    {{.Text}} NOT NULL,
+    -- 1 once a replay has begun. Only a replay then removes the row.
+    replaying  INTEGER,
     PRIMARY KEY (batch_id, entry_id)
 ){{.Options}};
