@@ -15,24 +15,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/sqldb/connect"
 	"github.com/reprieve-project/reprieve/internal/storage"
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 	"github.com/reprieve-project/reprieve/internal/testkit/testserver"
 	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
-
-// awaitCopies returns how many milliseconds it took a server to finish its safety copies.
-func awaitCopies(b *testing.B, s *servertest.Server) float64 {
-	start := time.Now()
-	db, _, err := connect.Pool(s.DB)
-	require.NoError(b, err)
-	defer db.Close()
-	for left := 1; left > 0; time.Sleep(5 * time.Millisecond) {
-		require.NoError(b, db.QueryRowContext(b.Context(), "SELECT COUNT(*) FROM index_task").Scan(&left))
-	}
-	return time.Since(start).Seconds() * 1000
-}
 
 // BenchmarkCommitWithCopies compares the rate of commits with safety copies and without. Each commit adds a
 // data file, a manifest and a manifest list, which were written beforehand.
@@ -45,7 +32,7 @@ func BenchmarkCommitWithCopies(b *testing.B) {
 	for i, copies := range []string{"on", "off"} {
 		files := testtable.Local(b)
 		s := servertest.Start(b, servertest.Options{DB: testserver.Database(b, "postgres"), Args: []string{"--warehouse", string(files.Root()), "--safety-copies", copies}})
-		n := newNamespace(b, s.URL+"/v1", "")
+		n := anyone.newNamespace(b, s.URL+"/v1", "")
 		inParallel(b, tables, n.create)
 		snapshots := make([]testtable.Snapshot, tables)
 		for t := range snapshots {
@@ -66,13 +53,13 @@ func BenchmarkCommitWithCopies(b *testing.B) {
 				}
 				return err
 			})
-			awaitCopies(b, s)
+			awaitNoRows(b, s.DB, "index_task")
 			syscall.Sync()
 			rates[i] = append(rates[i], inParallel(b, tables, func(t int) error {
-				_, err := send(http.MethodPost, n.table(t), bodies[t], http.StatusOK, "")
+				_, err := anyone.send(http.MethodPost, n.table(t), bodies[t], http.StatusOK, "")
 				return err
 			}))
-			waits[i] = append(waits[i], awaitCopies(b, s))
+			waits[i] = append(waits[i], awaitNoRows(b, s.DB, "index_task"))
 			links, err := filepath.Glob(testtable.Path(files.Root().Join(".reprieve-copies", "*", "*")))
 			require.NoError(b, err)
 			require.Equal(b, map[string]int{"on": tables * (1 + 3*(round+1))}[copies], len(links)) //nolint:testifylint // Len would print them.
@@ -90,10 +77,10 @@ func BenchmarkCommitWithCopies(b *testing.B) {
 func BenchmarkRepair(b *testing.B) {
 	files := testtable.Local(b)
 	s := servertest.Start(b, servertest.Options{DB: testserver.Database(b, "postgres"), Args: []string{"--warehouse", string(files.Root())}})
-	n := newNamespace(b, s.URL+"/v1", "")
+	n := anyone.newNamespace(b, s.URL+"/v1", "")
 	at := files.Root().Join("large")
 	large := files.Table(b, testtable.Spec{Location: at, Columns: columns, Commits: 50, FilesPerCommit: 2000})
-	_, err := send(http.MethodPost, n.url+"/register", fmt.Sprintf(`{"name": "t0", "metadata-location": %q}`, large.MetadataFile), http.StatusOK, "")
+	_, err := anyone.send(http.MethodPost, n.url+"/register", fmt.Sprintf(`{"name": "t0", "metadata-location": %q}`, large.MetadataFile), http.StatusOK, "")
 	require.NoError(b, err)
 
 	spare, data := b.TempDir(), slices.Sorted(slices.Values(large.Of("data files")))
@@ -101,7 +88,7 @@ func BenchmarkRepair(b *testing.B) {
 		require.NoError(b, os.Link(testtable.Path(l), filepath.Join(spare, fmt.Sprint(i))))
 	}
 	timed := func(bringBack func()) float64 {
-		awaitCopies(b, s)
+		awaitNoRows(b, s.DB, "index_task")
 		require.NoError(b, os.RemoveAll(testtable.Path(at)))
 		syscall.Sync()
 		start := time.Now()

@@ -78,7 +78,7 @@ func BenchmarkMillionRecords(b *testing.B) {
 				files, manifests := smallSnapshot(b)
 				s := servertest.Start(b, servertest.Options{DB: testserver.Database(b, engine), Args: []string{"--warehouse", string(files.Root())}, Damaged: true})
 				addHistory(b, s.DB, thousands)
-				ledgers[i] = newNamespace(b, s.URL+"/v1", manifests)
+				ledgers[i] = anyone.newNamespace(b, s.URL+"/v1", manifests)
 				inParallel(b, tables, ledgers[i].create)
 				inParallel(b, tables, ledgers[i].commit)
 			}
@@ -88,7 +88,7 @@ func BenchmarkMillionRecords(b *testing.B) {
 					ids := make([]string, tables)
 					drop[i] = append(drop[i], 1000/inParallel(b, tables, func(t int) (err error) { ids[t], err = n.drop(t); return err }))
 					list[i] = append(list[i], 1000/inParallel(b, tables, func(t int) error {
-						_, err := send(http.MethodGet, n.server+"/api/v1/deletions", "", http.StatusOK, ids[t])
+						_, err := anyone.send(http.MethodGet, n.server+"/api/v1/deletions", "", http.StatusOK, ids[t])
 						return err
 					}))
 					restore[i] = append(restore[i], 1000/inParallel(b, tables, func(t int) error { return n.restore(ids[t]) }))
@@ -105,11 +105,11 @@ func BenchmarkMillionRecords(b *testing.B) {
 func BenchmarkManyCommits(b *testing.B) {
 	files, manifests := smallSnapshot(b)
 	s := servertest.Start(b, servertest.Options{DB: testserver.Database(b, "postgres"), Args: []string{"--warehouse", string(files.Root())}})
-	n := newNamespace(b, s.URL+"/v1", manifests)
+	n := anyone.newNamespace(b, s.URL+"/v1", manifests)
 	inParallel(b, 2, n.create)
 	inParallel(b, 2, n.commit)
 	inParallel(b, 9999, func(i int) error {
-		_, err := send(http.MethodPost, n.table(0), fmt.Sprintf(`{"requirements":[],"updates":[{"action":"set-properties","updates":{"run":"%d"}}]}`, i), http.StatusOK, "run")
+		_, err := anyone.send(http.MethodPost, n.table(0), fmt.Sprintf(`{"requirements":[],"updates":[{"action":"set-properties","updates":{"run":"%d"}}]}`, i), http.StatusOK, "run")
 		return err
 	})
 	measure := func(name string) {

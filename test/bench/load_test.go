@@ -50,11 +50,12 @@ func quantile(values []float64, q float64) float64 {
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
 
+func spell(v []float64) string {
+	return fmt.Sprintf("%.5g (%.5g to %.5g)", median(v), slices.Min(v), slices.Max(v))
+}
+
 // compare reports the ratio of two medians, and logs both with their ranges.
 func compare(b *testing.B, name, unit string, ours, theirs []float64) {
-	spell := func(v []float64) string {
-		return fmt.Sprintf("%.5g (%.5g to %.5g)", median(v), slices.Min(v), slices.Max(v))
-	}
 	b.Helper()
 	b.Logf("%-28s %5.2f×   %s against %s %s", name, median(ours)/median(theirs), spell(ours), spell(theirs), unit)
 	b.ReportMetric(median(ours)/median(theirs), name)
@@ -63,33 +64,46 @@ func compare(b *testing.B, name, unit string, ours, theirs []float64) {
 
 // A namespace is where the load goes. Its tables are numbered.
 type namespace struct {
+	caller
 	// server is the catalog's URI, and url that of the namespace.
 	server, url string
 	// manifests is a manifest list, of one data file, which every commit's snapshot names.
 	manifests storage.Location
 }
 
+// A caller is a token, or empty.
+type caller string
+
+const anyone caller = ""
+
 // newNamespace takes the URL that a catalog's routes start with, which ends in /v1 or in its prefix.
-func newNamespace(t testing.TB, routes string, manifests storage.Location) namespace {
+func (c caller) newNamespace(t testing.TB, routes string, manifests storage.Location) namespace {
 	name := fmt.Sprint("bench", time.Now().UnixNano())
-	_, err := send(http.MethodPost, routes+"/namespaces", `{"namespace": ["`+name+`"]}`, http.StatusOK, name)
+	_, err := c.send(http.MethodPost, routes+"/namespaces", `{"namespace": ["`+name+`"]}`, http.StatusOK, name)
 	require.NoError(t, err)
-	return namespace{strings.TrimSuffix(routes, "/v1"), routes + "/namespaces/" + name, manifests}
+	return namespace{c, strings.TrimSuffix(routes, "/v1"), routes + "/namespaces/" + name, manifests}
 }
 
 // smallSnapshot returns a warehouse, and a manifest list in it.
 func smallSnapshot(t testing.TB) (testtable.Storage, storage.Location) {
 	files := testtable.Local(t)
-	return files, files.Table(t, testtable.Spec{Location: files.Root().Join("seed"), Columns: columns, Commits: 1, FilesPerCommit: 1}).Of("manifest lists")[0]
+	return files, seedSnapshot(t, files)
+}
+
+func seedSnapshot(t testing.TB, files testtable.Storage) storage.Location {
+	return files.Table(t, testtable.Spec{Location: files.Root().Join("seed"), Columns: columns, Commits: 1, FilesPerCommit: 1}).Of("manifest lists")[0]
 }
 
 // send fails unless the answer has a status, and holds a text.
-func send(method, url, body string, status int, holds string) (http.Header, error) {
+func (c caller) send(method, url, body string, status int, holds string) (http.Header, error) {
 	req, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
+	if c != anyone {
+		req.Header.Set("Authorization", "Bearer "+string(c))
+	}
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, err
@@ -115,34 +129,34 @@ func (n namespace) table(i int) string { return fmt.Sprint(n.url, "/tables/t", i
 func snapshotID(i int) string { return fmt.Sprint(7_000_000_000_000 + i) }
 
 func (n namespace) create(i int) error {
-	_, err := send(http.MethodPost, n.url+"/tables", fmt.Sprintf(`{"name":"t%d","schema":%s}`, i, schema), http.StatusOK, "column_20")
+	_, err := n.send(http.MethodPost, n.url+"/tables", fmt.Sprintf(`{"name":"t%d","schema":%s}`, i, schema), http.StatusOK, "column_20")
 	return err
 }
 
 // commit appends a table's first snapshot.
 func (n namespace) commit(i int) error {
-	_, err := send(http.MethodPost, n.table(i), fmt.Sprintf(`{"requirements":[{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":null}],"updates":[
+	_, err := n.send(http.MethodPost, n.table(i), fmt.Sprintf(`{"requirements":[{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":null}],"updates":[
 		{"action":"add-snapshot","snapshot":{"snapshot-id":%s,"sequence-number":1,"timestamp-ms":%d,"manifest-list":%q,"summary":{"operation":"append"},"schema-id":0}},
 		{"action":"set-snapshot-ref","ref-name":"main","type":"branch","snapshot-id":%[1]s}]}`, snapshotID(i), time.Now().UnixMilli(), n.manifests), http.StatusOK, snapshotID(i))
 	return err
 }
 
 func (n namespace) load(i int) error {
-	_, err := send(http.MethodGet, n.table(i), "", http.StatusOK, snapshotID(i))
+	_, err := n.send(http.MethodGet, n.table(i), "", http.StatusOK, snapshotID(i))
 	return err
 }
 
 func (n namespace) missing(i int) error {
-	_, err := send(http.MethodGet, n.table(i), "", http.StatusNotFound, "")
+	_, err := n.send(http.MethodGet, n.table(i), "", http.StatusNotFound, "")
 	return err
 }
 
 func (n namespace) drop(i int) (id string, err error) {
-	header, err := send(http.MethodDelete, n.table(i), "", http.StatusNoContent, "")
+	header, err := n.send(http.MethodDelete, n.table(i), "", http.StatusNoContent, "")
 	return header.Get("Reprieve-Deletion-Id"), err
 }
 
 func (n namespace) restore(id string) error {
-	_, err := send(http.MethodPost, n.server+"/api/v1/deletions/"+id+"/restore", "", http.StatusOK, `"state":"RESTORED"`)
+	_, err := n.send(http.MethodPost, n.server+"/api/v1/deletions/"+id+"/restore", "", http.StatusOK, `"state":"RESTORED"`)
 	return err
 }

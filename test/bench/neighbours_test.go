@@ -22,16 +22,16 @@ func BenchmarkPurgeBesideManyTables(b *testing.B) {
 	for i, count := range []int{neighbours, 0} {
 		files, manifests := smallSnapshot(b)
 		s := servertest.Start(b, servertest.Options{DB: testserver.Database(b, "postgres"), Args: []string{"--warehouse", string(files.Root())}})
-		n := newNamespace(b, s.URL+"/v1", manifests)
+		n := anyone.newNamespace(b, s.URL+"/v1", manifests)
 		inParallel(b, count, func(i int) error {
-			_, err := send(http.MethodPost, n.url+"/tables", fmt.Sprintf(`{"name":"t%d","properties":{"gc.enabled":"false"},"schema":%s}`, i, schema), http.StatusOK, "")
+			_, err := anyone.send(http.MethodPost, n.url+"/tables", fmt.Sprintf(`{"name":"t%d","properties":{"gc.enabled":"false"},"schema":%s}`, i, schema), http.StatusOK, "")
 			return err
 		})
 		inParallel(b, count, n.commit)
 		purges[i] = func(round int) float64 {
 			name := fmt.Sprint("t", neighbours+round)
 			table := files.Table(b, testtable.Spec{Location: files.Root().Join(name), Commits: 2, FilesPerCommit: 10})
-			_, err := send(http.MethodPost, n.url+"/register", fmt.Sprintf(`{"name": %q, "metadata-location": %q}`, name, table.MetadataFile), http.StatusOK, "")
+			_, err := anyone.send(http.MethodPost, n.url+"/register", fmt.Sprintf(`{"name": %q, "metadata-location": %q}`, name, table.MetadataFile), http.StatusOK, "")
 			require.NoError(b, err)
 			id, err := n.drop(neighbours + round)
 			require.NoError(b, err)

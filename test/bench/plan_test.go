@@ -98,14 +98,14 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 			front := httptest.NewServer(web.Handler(web.Config{Log: log}, slices.Concat(rest.Routes(c), api.Routes(l, c))))
 			defer front.Close()
 
-			n := newNamespace(t, front.URL+"/v1", manifests)
+			n := anyone.newNamespace(t, front.URL+"/v1", manifests)
 			for _, step := range []func(int) error{n.create, n.commit, n.load} {
 				require.NoError(t, step(0))
 			}
 			id, err := n.drop(0)
 			require.NoError(t, err)
 			for _, path := range []string{"", "?state=DELETED", "?name=t0", "?since=15m", "?deleted_by=anonymous", "?namespace=" + n.url[strings.LastIndex(n.url, "/")+1:], "/" + id + "/events"} {
-				_, err := send(http.MethodGet, front.URL+"/api/v1/deletions"+path, "", http.StatusOK, id)
+				_, err := anyone.send(http.MethodGet, front.URL+"/api/v1/deletions"+path, "", http.StatusOK, id)
 				require.NoError(t, err)
 			}
 			require.NoError(t, n.restore(id))
@@ -120,7 +120,7 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 
 			// A table whose files another names, and then that other, so that they go by themselves.
 			seed := manifests.Dir().Dir()
-			_, err = send(http.MethodPost, n.url+"/tables", fmt.Sprintf(`{"name": "t1", "location": %q, "schema": %s}`, seed, schema), http.StatusOK, "")
+			_, err = anyone.send(http.MethodPost, n.url+"/tables", fmt.Sprintf(`{"name": "t1", "location": %q, "schema": %s}`, seed, schema), http.StatusOK, "")
 			require.NoError(t, cmp.Or(err, n.commit(1), n.create(2), n.commit(2)))
 			for table := 1; table <= 2; table++ {
 				require.True(t, files.Sizes(t, seed)[manifests] > 0)
@@ -130,6 +130,9 @@ func TestNoRequestReadsAWholeTable(t *testing.T) {
 			}
 			require.NotContains(t, files.Sizes(t, seed), manifests)
 
+			if engine == "postgres" { // With the server's own settings it would hide a scan in an index.
+				url += "&default_query_exec_mode=cache_statement"
+			}
 			raw, _, err := connect.Pool(url)
 			require.NoError(t, err)
 			defer raw.Close()

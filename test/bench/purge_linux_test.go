@@ -22,7 +22,7 @@ func BenchmarkLoadDuringPurge(b *testing.B) {
 	const tables, batch = 100, 400
 	files, manifests := smallSnapshot(b)
 	s := servertest.Start(b, servertest.Options{DB: testserver.Database(b, "postgres"), Args: []string{"--warehouse", string(files.Root())}})
-	n := newNamespace(b, s.URL+"/v1", manifests)
+	n := anyone.newNamespace(b, s.URL+"/v1", manifests)
 	inParallel(b, tables, n.create)
 	inParallel(b, tables, n.commit)
 	p99 := func(goOn func(loads int) bool) float64 {
@@ -45,7 +45,7 @@ func BenchmarkLoadDuringPurge(b *testing.B) {
 	var busy, idle, seconds []float64
 	for range 5 {
 		large := files.Table(b, testtable.Spec{Location: files.Root().Join("large"), Columns: columns, Commits: 100, FilesPerCommit: 2000})
-		_, err := send(http.MethodPost, n.url+"/register", fmt.Sprintf(`{"name": "t%d", "metadata-location": %q}`, tables, large.MetadataFile), http.StatusOK, "")
+		_, err := anyone.send(http.MethodPost, n.url+"/register", fmt.Sprintf(`{"name": "t%d", "metadata-location": %q}`, tables, large.MetadataFile), http.StatusOK, "")
 		require.NoError(b, err)
 		s.CLI("adopt", fmt.Sprintf("%s.t%d", path.Base(n.url), tables))
 		id, err := n.drop(tables)

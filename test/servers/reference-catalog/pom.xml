@@ -21,6 +21,11 @@
       <artifactId>iceberg-core</artifactId>
       <version>${iceberg.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-aws</artifactId>
+      <version>${iceberg.version}</version>
+    </dependency>
     <!-- Holds RESTCatalogServlet and RESTCatalogAdapter, which are the server. -->
     <dependency>
       <groupId>org.apache.iceberg</groupId>

@@ -7,7 +7,7 @@
 #   start.sh --fetch
 #
 # KEY=VALUE pairs are JdbcCatalog properties. JAVA_OPTS goes to the JVM.
-# A fair benchmark adds 'io-impl=LoopbackCatalog$PlainFiles', or $SyncedFiles for files that survive a power cut.
+# A fair benchmark adds 'io-impl=LoopbackCatalog$PlainFiles'. For S3, put iceberg-aws-bundle in CLASSPATH.
 # Needs a JDK (17 or later) and, on the first run, Maven.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -23,4 +23,4 @@ fi
 
 # shellcheck disable=SC2086
 exec java ${JAVA_OPTS:-} -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
-  -cp "$target/classes:$target/dependency/*" LoopbackCatalog "$@"
+  -cp "$target/classes:$target/dependency/*${CLASSPATH:+:$CLASSPATH}" LoopbackCatalog "$@"
