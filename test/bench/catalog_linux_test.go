@@ -124,7 +124,7 @@ func (r race) round(b *testing.B, sides []*side) {
 	}
 }
 
-// ratio returns the median of the rounds' ratios, and the range that holds the true median 19 times in 20.
+// ratio returns the median of the rounds' ratios, and a range that holds the true median at least 19 times in 20.
 func ratio(ours, theirs []float64) (mid, low, high float64) {
 	ratios := make([]float64, len(ours))
 	for i := range ours {
@@ -153,10 +153,10 @@ func (r race) report(b *testing.B) {
 		for _, step := range steps {
 			ours, theirs := s.figures[step[0]], r.rival.figures[step[1]]
 			mid, low, high := ratio(ours, theirs)
-			b.Logf("%-16s %.2f× (%.2f to %.2f)   %s against %s a second; caught up %.0f ms later",
-				step[0]+"/"+name, mid, low, high, spell(ours), spell(theirs), median(s.figures[step[0]+" lag"]))
+			b.Logf("%-16s %.2f× (%.2f to %.2f)   %s against %s a second", step[0]+"/"+name, mid, low, high, spell(ours), spell(theirs))
 			b.ReportMetric(mid, step[0]+"/"+name)
 		}
+		b.Logf("caught up %s ms after the last commit", spell(s.figures["commit lag"]))
 		if r.rival.start != nil {
 			compare(b, "memory/"+name, "MB at the peak", s.figures["memory"], r.rival.figures["memory"])
 			compare(b, "start/"+name, "ms", s.figures["start"], r.rival.figures["start"])

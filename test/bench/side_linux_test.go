@@ -61,7 +61,7 @@ func reference(b *testing.B, files testtable.Storage) *side {
 	args, env := []string{strconv.Itoa(free.Addr().(*net.TCPAddr).Port), b.TempDir(), jdbc, "clients=16", "io-impl=LoopbackCatalog$PlainFiles"}, os.Environ()
 	if bucket := files.Bucket; bucket.Bucket != "" {
 		args = append(args, "io-impl=org.apache.iceberg.aws.s3.S3FileIO", "warehouse="+string(files.Root()), "s3.endpoint="+bucket.Endpoint, "s3.path-style-access=true")
-		env = append(append(env, bucket.Env()...), "CLASSPATH="+testserver.SparkAWSJar(b))
+		env = append(env, bucket.Env()...)
 	}
 	script := testserver.ReferenceCatalog(b)
 	var cmd *exec.Cmd

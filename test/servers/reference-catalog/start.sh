@@ -7,7 +7,7 @@
 #   start.sh --fetch
 #
 # KEY=VALUE pairs are JdbcCatalog properties. JAVA_OPTS goes to the JVM.
-# A fair benchmark adds 'io-impl=LoopbackCatalog$PlainFiles'. For S3, put iceberg-aws-bundle in CLASSPATH.
+# A fair benchmark adds 'io-impl=LoopbackCatalog$PlainFiles'.
 # Needs a JDK (17 or later) and, on the first run, Maven.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -21,6 +21,11 @@ if (($# < 3)); then
   exit 2
 fi
 
+aws=
+if [[ $* == *S3FileIO* ]]; then # The SDK is large, and only a benchmark needs it.
+  aws=$(maven_jar org.apache.iceberg iceberg-aws-bundle 1.11.0)
+fi
+
 # shellcheck disable=SC2086
 exec java ${JAVA_OPTS:-} -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
-  -cp "$target/classes:$target/dependency/*${CLASSPATH:+:$CLASSPATH}" LoopbackCatalog "$@"
+  -cp "$target/classes:$target/dependency/*${aws:+:$aws}" LoopbackCatalog "$@"
