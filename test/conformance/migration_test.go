@@ -94,6 +94,8 @@ func TestUpgradeFromAPlainCatalog(t *testing.T) {
 		table := r.furnish("orders")
 		r.furnish("Orders")
 		r.CreateNamespace("db", "nested")
+		r.raw.run("UPDATE table_column SET next_columns = NULL", // Before, each column had a row.
+			"INSERT INTO table_column (table_id, ordinal, field_id, name, column_type, required) SELECT table_id, 2, 2, 'note', 'string', 0 FROM table_meta")
 		old := r.raw.another(t)
 		old.plainCatalog(r.raw)
 		assert.Regexp(t, `ledger +0 +\d+\ncatalog +1 +\d+`, old.cli("migrate", "status"))
