@@ -12,7 +12,7 @@ import (
 	"github.com/reprieve-project/reprieve/internal/testkit/servertest"
 )
 
-// BenchmarkLoadWithGrants compares the rate of loads by a caller who has only grants with an admin's. The target is 0.9.
+// BenchmarkLoadWithGrants compares the rate of loads by a caller who has only grants with an admin's.
 func BenchmarkLoadWithGrants(b *testing.B) {
 	const grants, tables, loads, rounds = 10_000, 20, 2000, 15
 	admin := servertest.StartWithTokens(b, servertest.Options{})
