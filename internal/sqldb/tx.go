@@ -206,9 +206,10 @@ func (tx *Tx) Flush() error {
 	return tx.err
 }
 
-// Again reports whether the transaction has run before. In its first run it can save a round trip by going on
-// what was read just before, provided that a write fails with [ErrStale] if that has changed.
-func (tx *Tx) Again() bool { return tx.again }
+// Again reports whether the transaction must read again what was read just before it. In its first run it
+// can save that round trip, provided that a write fails with [ErrStale] if the row has changed. Not so where
+// there is one writer: others have committed while it waited for its turn, and a read costs no round trip.
+func (tx *Tx) Again() bool { return tx.again || tx.db.dialect.oneWriter }
 
 // After runs f once the transaction has committed.
 func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
