@@ -16,6 +16,7 @@ func TestADropThatWaitsForTheWriterGetsTheRuleSetMeanwhile(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testserver.Database(t, "sqlite"))
 	r.CreateTable("db", "t")
+	r.raw.run("DELETE FROM index_task") // A drop that has safety copies to make reads again in any case.
 	r.CLI("policy", "set", "--namespace", "db", "--retention", "90d")
 	longer := r.raw.lines("SELECT policy_rules FROM ledger_state")[0]
 	r.CLI("policy", "set", "--namespace", "db", "--retention", "1d")
