@@ -20,6 +20,7 @@ func TestADropThatWaitsForTheWriterGetsTheRuleSetMeanwhile(t *testing.T) {
 	r.CLI("policy", "set", "--namespace", "db", "--retention", "90d")
 	longer := r.raw.lines("SELECT policy_rules FROM ledger_state")[0]
 	r.CLI("policy", "set", "--namespace", "db", "--retention", "1d")
+	r.CreateTable("db", "other") // which has the server cache these rules
 
 	var (
 		id       string
