@@ -76,10 +76,7 @@ type State struct {
 func (c *Catalog) States(ctx context.Context, ids []string) (map[string]State, error) {
 	r, all := c.db.Read(ctx), map[string]State{}
 	for some := range slices.Chunk(ids, 200) {
-		in, args := " IN ("+sqldb.Params(len(some))+")", make([]any, len(some))
-		for i, id := range some {
-			args[i] = id
-		}
+		in, args := " IN ("+sqldb.Params(len(some))+")", sqldb.Args(some)
 		tables, err := sqldb.All(r, func(s *State) []any {
 			return append(s.row.fields(), sqldb.AsJSON(&s.row.path.Namespace), &s.DeletionID, &s.Labels.Owner)
 		}, "SELECT "+tableColumns+`, s.levels, t.deletion_id, o.owner FROM table_meta t JOIN namespace_meta s ON s.namespace_id = t.namespace_id

@@ -34,10 +34,7 @@ func (c indexedTables) Copying(ctx context.Context, tableIDs []string) (map[stri
 	if len(tableIDs) == 0 || !c.files.HasLocalRoot() {
 		return all, nil
 	}
-	r, args := c.db.Read(ctx), make([]any, len(tableIDs))
-	for i, id := range tableIDs {
-		args[i] = id
-	}
+	r, args := c.db.Read(ctx), sqldb.Args(tableIDs)
 	tables, err := sqldb.All(r, (*listedTable).fields, selectListed+" t.table_id IN ("+sqldb.Params(len(args))+")", args...)
 	for _, t := range tables {
 		if t.deletionID != "" {

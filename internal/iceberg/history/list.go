@@ -61,17 +61,9 @@ func ofEntities(ids []string) (all []source) {
 		all = append(all, source{fromChanges, "c.entity_id = ?", "c.entity_id DESC, ", "c.change_id", []any{id}})
 	}
 	for some := range slices.Chunk(ids[few:], idsAtOnce) {
-		all = append(all, source{fromChanges, "c.entity_id IN (" + sqldb.Params(len(some)) + ")", "", "c.change_id", arguments(some)})
+		all = append(all, source{fromChanges, "c.entity_id IN (" + sqldb.Params(len(some)) + ")", "", "c.change_id", sqldb.Args(some)})
 	}
 	return all
-}
-
-func arguments[T any](values []T) []any {
-	args := make([]any, len(values))
-	for i, v := range values {
-		args[i] = v
-	}
-	return args
 }
 
 func (l *Log) sources(ctx context.Context, f Filter) ([]source, error) {
@@ -159,7 +151,7 @@ func (f Filter) narrow(s source) source {
 	and(!f.Until.IsZero(), s.id+" < ?", ledger.FirstIDAt(f.Until.Add(time.Microsecond)))
 	and(f.Actor != "", "c.actor = ?", storable(f.Actor))
 	and(f.Destructive, "c.destructive = 1")
-	and(len(f.Operations) > 0, "c.operation IN ("+sqldb.Params(len(f.Operations))+")", arguments(f.Operations)...)
+	and(len(f.Operations) > 0, "c.operation IN ("+sqldb.Params(len(f.Operations))+")", sqldb.Args(f.Operations)...)
 	return s
 }
 

@@ -35,7 +35,7 @@ func (l *Log) Since(ctx context.Context, entityIDs []string, since time.Time) (m
 	all, left := map[string][]Change{}, MaxUndone
 	for some := range slices.Chunk(entityIDs, idsAtOnce) {
 		found, err := sqldb.All(l.db.Read(ctx), (*Change).undoFields, fmt.Sprintf("%s WHERE c.entity_id IN (%s) AND c.change_id >= ? LIMIT %d",
-			selectUndoable, sqldb.Params(len(some)), MaxUndone+1), append(arguments(some), ledger.FirstIDAt(since))...)
+			selectUndoable, sqldb.Params(len(some)), MaxUndone+1), append(sqldb.Args(some), ledger.FirstIDAt(since))...)
 		if err != nil {
 			return nil, err
 		}
