@@ -2,7 +2,9 @@ package console_test
 
 import (
 	"fmt"
+	"html"
 	"net/http"
+	"regexp"
 	"testing"
 	"time"
 
@@ -88,4 +90,23 @@ func TestBrowseToATableAndRewindIt(t *testing.T) {
 	assert.Contains(t, reader, "dropped column email")
 	assert.NotContains(t, reader, "Rewind")
 	s.Expect(http.StatusNotFound, http.MethodGet, "/console/catalog?namespace=sales&name=nothing", "")
+}
+
+func TestTimelineOffersTheRewindsThatACutInRetentionLeaves(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, servertest.Options{})
+	s.CreateNamespace("sales")
+	s.CreateTable("sales", "orders")
+	commit := func(key string) {
+		s.Expect(http.StatusOK, http.MethodPost, servertest.TableRoute("sales", "orders"), `{"updates": [{"action": "set-properties", "updates": {"`+key+`": "set"}}]}`)
+	}
+	commit("before the cut")
+	s.CLI("policy", "set", "--namespace", "sales", "--retention", "0")
+	commit("after the cut")
+
+	// The first commit's window carries a rewind past the second, which by itself cannot be undone.
+	page := s.Expect(http.StatusOK, http.MethodGet, "/console/catalog?namespace=sales&name=orders", "").Body
+	offered := regexp.MustCompile(`href="(/console/rewind\?[^"]*to=[^"]*)"`).FindAllStringSubmatch(page, -1)
+	require.Len(t, offered, 1)
+	s.Expect(http.StatusOK, http.MethodGet, html.UnescapeString(offered[0][1]), "")
 }

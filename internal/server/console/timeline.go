@@ -23,8 +23,7 @@ type timelineItem struct {
 
 func (c *console) timeline(ctx context.Context, s spot, changes []history.Change, fromNow bool) ([]timelineItem, error) {
 	clock := entry{now: c.Ledger.Now()}
-	items, reachable := make([]timelineItem, len(changes)), len(s.Namespace) > 0
-	held := map[string]bool{}
+	items, way := make([]timelineItem, len(changes)), wayBack{log: c.Catalog.History(), now: clock.now, entities: map[string]*passed{}}
 	for i, change := range changes {
 		item := timelineItem{Change: change, Spot: spotOf(change.Subject), Ago: clock.Ago(change.At), Emptied: emptied(change)}
 		item.Elsewhere = item.Spot.URL("") != s.URL("")
@@ -35,20 +34,51 @@ func (c *console) timeline(ctx context.Context, s spot, changes []history.Change
 		// One transaction is one moment, which its newest change stands for.
 		first := i == 0 || !changes[i-1].At.Equal(change.At)
 		item.Current, fromNow = fromNow, false
-		if reachable && first && !item.Current && (s.Name == "" || change.DeletionID == "") {
+		if len(s.Namespace) > 0 && way.open() && first && !item.Current && (s.Name == "" || change.DeletionID == "") {
 			item.Rewind = s.URL("rewind", "to", change.At.Format(time.RFC3339Nano))
 		}
-		if items[i] = item; reachable && change.DeletionID == "" && !change.Open(clock.now, false) {
-			if _, asked := held[change.EntityID]; !asked {
-				var err error
-				if held[change.EntityID], err = c.Catalog.History().IsHeld(ctx, change); err != nil {
-					return nil, err
-				}
-			}
-			reachable = change.Open(clock.now, held[change.EntityID])
+		items[i] = item
+		if err := way.pass(ctx, change); err != nil {
+			return nil, err
 		}
 	}
 	return items, nil
+}
+
+// A wayBack follows changes from the newest, and tells whether a rewind can undo all that it has passed.
+type wayBack struct {
+	log      *history.Log
+	now      time.Time
+	entities map[string]*passed
+}
+
+type passed struct {
+	changes []history.Change // oldest first
+	// held is asked only once a window has ended.
+	asked, held bool
+}
+
+func (w wayBack) pass(ctx context.Context, change history.Change) (err error) {
+	e := w.entities[change.EntityID]
+	if e == nil {
+		e = &passed{}
+		w.entities[change.EntityID] = e
+	}
+	e.changes = slices.Insert(e.changes, 0, change)
+	if !e.asked && change.DeletionID == "" && !change.Open(w.now, false) {
+		e.asked = true
+		e.held, err = w.log.IsHeld(ctx, e.changes[len(e.changes)-1])
+	}
+	return err
+}
+
+func (w wayBack) open() bool {
+	for _, e := range w.entities {
+		if history.Bar(e.changes, w.now, e.held) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func emptied(c history.Change) bool {
