@@ -236,18 +236,41 @@ func (c coverage) onParent(id Optional) (holds []*Hold, err error) {
 	return holds, err
 }
 
-// showHolds sets [Record.HeldBy].
+// show sets [Record.HeldBy].
+func (c coverage) show(r *Record) error {
+	if r.HeldBy = nil; r.State != Deleted {
+		return nil
+	}
+	holds, err := c.above(r)
+	r.HeldBy = first(holds)
+	return err
+}
+
+// atOneHoldRevision calls read until no hold has changed during the call. A deletion that
+// passes from one hold to another could otherwise be read between the two, as under neither.
+func (l *Ledger) atOneHoldRevision(r sqldb.Reader, read func(coverage) error) error {
+	for {
+		c, err := l.coverage(r)
+		if err == nil {
+			err = read(c)
+		}
+		if err != nil {
+			return err
+		}
+		if now, err := l.readHolds(r); err != nil || now.revision == c.revision {
+			return err
+		}
+	}
+}
+
+// showHolds is [coverage.show] for records that have been read already.
 func (l *Ledger) showHolds(r sqldb.Reader, records []Record) error {
 	if !slices.ContainsFunc(records, func(r Record) bool { return r.State == Deleted }) {
 		return nil
 	}
 	c, err := l.coverage(r)
 	for i := 0; i < len(records) && err == nil; i++ {
-		if records[i].State == Deleted {
-			var holds []*Hold
-			holds, err = c.above(&records[i])
-			records[i].HeldBy = first(holds)
-		}
+		err = c.show(&records[i])
 	}
 	return err
 }

@@ -13,6 +13,9 @@ import (
 // every replica at once and costs no round trip.
 const PolicyRevision = "(SELECT policy_revision FROM ledger_state)"
 
+// PolicyIs is an SQL condition: that the policy is at the revision which is its parameter.
+const PolicyIs = "EXISTS (SELECT 1 FROM ledger_state WHERE policy_revision = ?)"
+
 type revisedPolicy struct {
 	*policy.Policy
 	revision int64

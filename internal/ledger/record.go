@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -180,17 +181,19 @@ func (r *Record) changingValues() []any {
 var ErrNoDeletion = problem.NotFound.Narrow("no such deletion")
 
 // Get returns a deletion.
-func (l *Ledger) Get(ctx context.Context, id ID) (Record, error) {
-	r, err := Read(l.db.Read(ctx), id)
-	if err == nil {
-		err = l.allowOn(ctx, access.Read, &r)
-	}
+func (l *Ledger) Get(ctx context.Context, id ID) (r Record, err error) {
+	db := l.db.Read(ctx)
+	err = l.atOneHoldRevision(db, func(c coverage) error {
+		if r, err = Read(db, id); err != nil {
+			return err
+		}
+		return cmp.Or(l.allowOn(ctx, access.Read, &r), c.show(&r))
+	})
 	if err != nil {
 		return Record{}, err
 	}
 	l.censorRecord(ctx, &r)
-	err = l.showHold(l.db.Read(ctx), &r)
-	return r, err
+	return r, nil
 }
 
 // Read returns a deletion as it is stored.

@@ -97,6 +97,8 @@ func (l *Ledger) update(ctx context.Context, id ID, change func(*sqldb.Tx, *Reco
 			return err
 		}
 		if err := change(tx, &r); err != nil {
+			// An obstacle that came after a rival's change to the record is not the reason.
+			tx.Confirm("SELECT 1 FROM entity_deletion WHERE deletion_id = ? AND revision = ?", r.ID, r.Revision)
 			return err
 		}
 		return l.showHold(tx, &r)

@@ -168,6 +168,9 @@ func (tx *Tx) ExecOne(otherwise error, query string, args ...any) {
 	tx.add(otherwise, false, query, args)
 }
 
+// Confirm queues a query, and fails the transaction with [ErrStale] unless it selects one row.
+func (tx *Tx) Confirm(query string, args ...any) { tx.add(ErrStale, true, query, args) }
+
 func (tx *Tx) add(guard error, selects bool, query string, args []any) {
 	if tx.err != nil {
 		return
@@ -206,10 +209,9 @@ func (tx *Tx) Flush() error {
 	return tx.err
 }
 
-// Again reports whether the transaction must read again what was read just before it. In its first run it
-// can save that round trip, provided that a write fails with [ErrStale] if the row has changed. Not so where
-// there is one writer: others have committed while it waited for its turn, and a read costs no round trip.
-func (tx *Tx) Again() bool { return tx.again || tx.db.dialect.oneWriter }
+// Again reports whether the transaction has run before. Its first run can save a round trip by using
+// what was read just before it, provided that it fails with [ErrStale] if that has changed.
+func (tx *Tx) Again() bool { return tx.again }
 
 // After runs f once the transaction has committed.
 func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
@@ -238,7 +240,7 @@ func (tx *Tx) Lock(mode LockMode, query, id string, more ...any) {
 	if d.latched {
 		tx.add(nil, true, latch, []any{crc32.ChecksumIEEE([]byte(id)) % 32})
 	}
-	tx.add(ErrStale, true, query+suffix, append([]any{id}, more...))
+	tx.Confirm(query+suffix, append([]any{id}, more...)...)
 }
 
 // Context implements [Reader].

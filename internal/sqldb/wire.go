@@ -9,7 +9,7 @@ import (
 type Statement struct {
 	SQL  string
 	Args []any
-	// Selects marks a statement that is sent to lock the rows that it selects.
+	// Selects marks a statement that is sent to lock or count the rows that it selects.
 	Selects bool
 }
 

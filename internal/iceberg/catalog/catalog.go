@@ -60,7 +60,7 @@ type Catalog struct {
 	log                  *slog.Logger
 	documents            *cache.Cache[*metadata.Document] // by table and file; the database says which file is current
 	commitLocks          commitLocks
-	lookups, dropLookups *sqldb.Trips[string, []row] // by name key
+	lookups, dropLookups *sqldb.Lookup[row] // by name key
 	history              *history.Log
 	index                *fileindex.Index
 	journal              *journal.Journal
@@ -73,7 +73,7 @@ func New(db *sqldb.DB, l *ledger.Ledger, files *storage.Warehouse, log *slog.Log
 	c := &Catalog{
 		db: db, ledger: l, files: files, log: log,
 		documents: cache.New(cachedBytes, func(d *metadata.Document) int { return len(d.Bytes()) }),
-		lookups:   sqldb.NewTrips[string, []row](), dropLookups: sqldb.NewTrips[string, []row](), pace: tablefiles.NewPace(),
+		lookups:   sqldb.NewLookup(db, liveTables), dropLookups: sqldb.NewLookup(db, tablesToDrop), pace: tablefiles.NewPace(),
 	}
 	c.examinations.byRoot = map[storage.Location]*examination{}
 	c.index = fileindex.New(db, l, files, c.pace, indexedTables{c})

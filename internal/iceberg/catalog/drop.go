@@ -56,7 +56,7 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 		return "", err
 	}
 	return once(ctx, c, func() (ledger.ID, error) {
-		seen, err := pickTable(kind, p, c.shared(ctx, c.dropLookups, tablesToDrop))
+		seen, err := pickTable(kind, p, func(key string) ([]row, error) { return c.dropLookups.Find(ctx, key) })
 		if err != nil {
 			return "", err
 		}
@@ -65,7 +65,7 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 		}
 		size, t := c.measure(ctx, &seen), seen
 		id, err := c.recordDrop(ctx, func(tx *sqldb.Tx) (r ledger.Record, err error) {
-			if tx.Again() || seen.behind || !seen.measured { // Its files may have taken a while.
+			if tx.Again() {
 				if t, err = pickTable(kind, p, func(key string) ([]row, error) { return tablesToDrop(tx, key) }); err != nil {
 					return r, err
 				}
@@ -74,13 +74,22 @@ func (c *Catalog) Drop(ctx context.Context, kind metadata.Kind, p ledger.Path, p
 				t.size, t.measured = size, true
 			}
 			// A view has no data, and the protocol no way to ask for its files to go.
-			return c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})
+			r, err = c.dropRow(tx, &t, drop{purgeRequested: purgeRequested || kind == metadata.View})
+			t.confirmTerms(tx)
+			return r, err
 		})
 		if err == nil {
 			_ = c.cover(ctx, &t) // A commit may have come in between. The drop has been made, whatever this says.
 		}
 		return id, err
 	})
+}
+
+// confirmTerms fails tx with [sqldb.ErrStale] if what decides on t's drop has changed without its version:
+// the rules, or what a restore into another place sets.
+func (t *row) confirmTerms(tx *sqldb.Tx) {
+	tx.Confirm("SELECT 1 FROM table_meta WHERE table_id = ? AND namespace_id = ? AND (retention_floor = ? OR retention_floor IS NULL) AND "+ledger.PolicyIs,
+		t.id, t.namespaceID, t.floor, t.policyRevision)
 }
 
 // tablesToDrop is liveTables, and also finds out whether they are behind.
@@ -94,10 +103,6 @@ func (c *Catalog) cover(ctx context.Context, t *row) error {
 		return nil
 	}
 	return c.index.Cover(ctx, t.id)
-}
-
-func (c *Catalog) dropOnce(ctx context.Context, record func(*sqldb.Tx) (ledger.Record, error)) (ledger.ID, error) {
-	return once(ctx, c, func() (ledger.ID, error) { return c.recordDrop(ctx, record) })
 }
 
 func (c *Catalog) recordDrop(ctx context.Context, record func(*sqldb.Tx) (ledger.Record, error)) (id ledger.ID, err error) {
@@ -149,12 +154,14 @@ func (c *Catalog) DropNamespace(ctx context.Context, levels []string) (ledger.ID
 	if err := c.allowIn(ctx, access.Write, levels); err != nil {
 		return "", err
 	}
-	return c.dropOnce(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
-		n, err := findNamespace(tx, levels)
-		if err != nil {
-			return ledger.Record{}, err
-		}
-		return c.dropNamespace(tx, n, ledger.Subject{})
+	return once(ctx, c, func() (ledger.ID, error) {
+		return c.recordDrop(ctx, func(tx *sqldb.Tx) (ledger.Record, error) {
+			n, err := findNamespace(tx, levels)
+			if err != nil {
+				return ledger.Record{}, err
+			}
+			return c.dropNamespace(tx, n, ledger.Subject{})
+		})
 	})
 }
 

@@ -51,15 +51,16 @@ func (c *Catalog) move(tx *sqldb.Tx, t *row, to ledger.Path) error {
 	if err != nil {
 		return err
 	}
-	if err := c.ledger.MayMove(tx, string(t.kind), from, to); err != nil {
-		return err
-	}
+	held := c.ledger.MayMove(tx, string(t.kind), from, to)
 	floor, err := c.floorAfterMove(tx, t, to)
 	if err != nil {
 		return err
 	}
 	n.lock(tx, sqldb.Shared)
 	t.update(tx, sqldb.ErrStale, "namespace_id = ?, name = ?, name_key = ?, retention_floor = ?, version = version + 1", n.id, to.Name, tableKey(to), floor)
+	if held != nil { // It is the reason only if the table and the namespace are still there.
+		return held
+	}
 	if err := c.keepRuled(tx, t, to, floor); err != nil {
 		return err
 	}

@@ -67,14 +67,7 @@ func findTable(r sqldb.Reader, kind metadata.Kind, p ledger.Path) (row, error) {
 // lookUp is findTable outside a transaction.
 func (c *Catalog) lookUp(ctx context.Context, kind metadata.Kind, p ledger.Path) (row, error) {
 	c.pace.Busy()
-	return pickTable(kind, p, c.shared(ctx, c.lookups, liveTables))
-}
-
-// shared returns a search for one name that shares its query with concurrent ones.
-func (c *Catalog) shared(ctx context.Context, trips *sqldb.Trips[string, []row], find func(sqldb.Reader, ...string) ([]row, error)) func(string) ([]row, error) {
-	return func(key string) ([]row, error) {
-		return trips.Join(key, func(keys []string) ([]row, error) { return find(c.db.Read(context.WithoutCancel(ctx)), keys...) })
-	}
+	return pickTable(kind, p, func(key string) ([]row, error) { return c.lookups.Find(ctx, key) })
 }
 
 func pickTable(kind metadata.Kind, p ledger.Path, find func(key string) ([]row, error)) (row, error) {
