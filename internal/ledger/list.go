@@ -77,11 +77,12 @@ func (l *Ledger) List(ctx context.Context, f Filter) (records []Record, next str
 	if err != nil {
 		return nil, "", err
 	}
-	records, next, err = page(l.db.Read(ctx), f.Page, w, "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
-		selectRecords+"%s ORDER BY deletion_id DESC")
-	if err == nil {
-		err = l.showHolds(l.db.Read(ctx), records)
-	}
+	db := l.db.Read(ctx)
+	records, err = l.withHolds(db, func() (found []Record, err error) {
+		found, next, err = page(db, f.Page, w, "deletion_id < ?", (*Record).fields, func(r Record) string { return string(r.ID) },
+			selectRecords+"%s ORDER BY deletion_id DESC")
+		return found, err
+	})
 	for i := range records {
 		l.censorRecord(ctx, &records[i])
 	}

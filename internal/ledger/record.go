@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -181,19 +180,20 @@ func (r *Record) changingValues() []any {
 var ErrNoDeletion = problem.NotFound.Narrow("no such deletion")
 
 // Get returns a deletion.
-func (l *Ledger) Get(ctx context.Context, id ID) (r Record, err error) {
+func (l *Ledger) Get(ctx context.Context, id ID) (Record, error) {
 	db := l.db.Read(ctx)
-	err = l.atOneHoldRevision(db, func(c coverage) error {
-		if r, err = Read(db, id); err != nil {
-			return err
+	found, err := l.withHolds(db, func() ([]Record, error) {
+		r, err := Read(db, id)
+		if err == nil {
+			err = l.allowOn(ctx, access.Read, &r)
 		}
-		return cmp.Or(l.allowOn(ctx, access.Read, &r), c.show(&r))
+		return []Record{r}, err
 	})
 	if err != nil {
 		return Record{}, err
 	}
-	l.censorRecord(ctx, &r)
-	return r, nil
+	l.censorRecord(ctx, &found[0])
+	return found[0], nil
 }
 
 // Read returns a deletion as it is stored.

@@ -47,11 +47,11 @@ func (l *Ledger) Holdings(ctx context.Context, f Filter) ([]Holding, error) {
 	if err != nil {
 		return nil, err
 	}
-	records := make([]Record, len(groups))
-	for i := range groups {
-		records[i] = groups[i].like
+	c, err := l.coverage(r)
+	for i := 0; i < len(groups) && err == nil; i++ {
+		err = c.show(&groups[i].like)
 	}
-	if err := l.showHolds(r, records); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if w, err = l.where(ctx, f); err != nil {
@@ -62,8 +62,8 @@ func (l *Ledger) Holdings(ctx context.Context, f Filter) ([]Holding, error) {
 		h.Kept = true
 		return []any{sqldb.AsJSON(&h.Namespace), &h.Count, &h.Bytes}
 	}, "SELECT namespace, COUNT(*), SUM(kept_bytes) FROM entity_deletion"+w.String()+" GROUP BY namespace", w.args...)
-	for i, g := range groups {
-		g.Namespace, g.Unmeasured, g.Held = g.like.Namespace, g.Count-g.measured, g.held > 0 || records[i].HeldBy != nil
+	for _, g := range groups {
+		g.Namespace, g.Unmeasured, g.Held = g.like.Namespace, g.Count-g.measured, g.held > 0 || g.like.HeldBy != nil
 		switch {
 		case g.Held || !g.like.PurgeData:
 			g.FreedAt = time.Time{}

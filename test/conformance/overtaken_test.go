@@ -3,12 +3,12 @@ package conformance_test
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/sqldb"
 )
 
@@ -77,20 +77,25 @@ func TestADeletionThatPassesFromOneHoldToAnotherIsShownAsHeld(t *testing.T) {
 		rival := r.replica()
 		r.CreateTable("db", "t")
 		id := r.Drop(route("t"))
+		toOwn := func() { rival.act(http.StatusOK, id, "hold", `{"reason": "a test"}`); rival.unholdNamespace("db") }
+		toNamespace := func() { rival.holdNamespace("db"); rival.act(http.StatusOK, id, "unhold", "") }
+		overtaken := func(route, before string, pass func()) (body string) {
+			var passed atomic.Bool
+			r.wire.during(func(s sqldb.Statement, send func() error) error {
+				if strings.Contains(s.SQL, before) && passed.CompareAndSwap(false, true) {
+					pass()
+				}
+				return send()
+			}, func() { body = r.Expect(http.StatusOK, http.MethodGet, route, "").Body })
+			require.True(t, passed.Load())
+			return body
+		}
 		rival.holdNamespace("db")
-		passed := false
-		r.wire.during(func(s sqldb.Statement, send func() error) error {
-			if !passed && strings.Contains(s.SQL, "FROM namespace_hold") {
-				passed = true
-				rival.act(http.StatusOK, id, "hold", `{"reason": "a test"}`)
-				rival.unholdNamespace("db")
-			}
-			return send()
-		}, func() {
-			d, err := r.ledger.Get(t.Context(), ledger.ID(id))
-			require.NoError(t, err)
-			assert.True(t, d.Covered())
-		})
-		assert.True(t, passed)
+		for _, route := range []string{"/api/v1/deletions/" + id, "/api/v1/deletions"} {
+			assert.Contains(t, overtaken(route, "FROM namespace_hold", toOwn), `"a test"`, route)
+			assert.Contains(t, overtaken(route, "FROM entity_deletion", toNamespace), `"case 114"`, route)
+			toOwn() // so that the next request finds the holds changed, and reads them
+			toNamespace()
+		}
 	})
 }

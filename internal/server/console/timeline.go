@@ -22,22 +22,25 @@ type timelineItem struct {
 }
 
 func (c *console) timeline(ctx context.Context, s spot, changes []history.Change, fromNow bool) ([]timelineItem, error) {
-	clock := entry{now: c.Ledger.Now()}
+	clock, rewindable := entry{now: c.Ledger.Now()}, len(s.Namespace) > 0
 	items, way := make([]timelineItem, len(changes)), wayBack{log: c.Catalog.History(), now: clock.now, entities: map[string]*passed{}}
 	for i, change := range changes {
 		item := timelineItem{Change: change, Spot: spotOf(change.Subject), Ago: clock.Ago(change.At), Emptied: emptied(change)}
 		item.Elsewhere = item.Spot.URL("") != s.URL("")
-		if change.EntityType == history.GrantType { // which no rewind undoes, or stops at
+		// No rewind undoes a grant, or stops at one.
+		if change.EntityType == history.GrantType {
 			items[i] = item
 			continue
 		}
 		// One transaction is one moment, which its newest change stands for.
 		first := i == 0 || !changes[i-1].At.Equal(change.At)
 		item.Current, fromNow = fromNow, false
-		if len(s.Namespace) > 0 && way.open() && first && !item.Current && (s.Name == "" || change.DeletionID == "") {
+		if rewindable && way.open() && first && !item.Current && (s.Name == "" || change.DeletionID == "") {
 			item.Rewind = s.URL("rewind", "to", change.At.Format(time.RFC3339Nano))
 		}
-		items[i] = item
+		if items[i] = item; !rewindable {
+			continue
+		}
 		if err := way.pass(ctx, change); err != nil {
 			return nil, err
 		}
