@@ -12,7 +12,7 @@ ENGINE ?=
 FOR ?= 10m
 
 # Taken as typed, so that the $ and | of a pattern reach Go.
-test test-full: export TEST_PATTERN := $(value RUN)
+test test-full test-race: export TEST_PATTERN := $(value RUN)
 bench: export TEST_PATTERN := $(value BENCH)
 
 # Tests mostly wait on servers, so a few more run at once than there are cores.
@@ -20,7 +20,7 @@ GO_TEST = go test -count=1 -p 3 -parallel 4 -run "$$TEST_PATTERN"
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 WITH_SERVERS = REPRIEVE_TEST_BINARY="$(CURDIR)/bin/reprieve" test/servers/with
 
-.PHONY: build james-extension lint test test-full soak bench dist
+.PHONY: build james-extension lint test test-full test-race soak bench dist
 
 build:
 	go build $(BUILD_FLAGS) -o bin/ ./cmd/reprieve
@@ -38,9 +38,17 @@ lint:
 test: lint build
 	$(WITH_SERVERS) $(GO_TEST) -timeout 25m $(PKG)
 
-test-full: BUILD_FLAGS = $(RACE)
+# The race detector has a pass of its own. With the soak and the long runs it starves two cores:
+# a replica is then killed sooner than it can finish a purge.
 test-full: lint build
-	REPRIEVE_TEST_FULL=1 $(WITH_SERVERS) $(GO_TEST) $(RACE) -timeout 3h $(PKG)
+	REPRIEVE_TEST_FULL=1 $(WITH_SERVERS) $(GO_TEST) -timeout 2h $(PKG)
+	$(if $(RACE),$(MAKE) test-race)
+
+# SQLite keeps its memory outside Go's heap, where the detector sees nothing, so it is built plain.
+# The packages left out spend their time in other programs: Spark, the compiler and earlier releases.
+test-race: BUILD_FLAGS = -race -gcflags='modernc.org/...=-race=false -d=checkptr=0'
+test-race: build
+	$(WITH_SERVERS) $(GO_TEST) $(BUILD_FLAGS) -timeout 1h $$(go list $(PKG) | grep -Ev '/test/(clients|quickstart|release)$$')
 
 soak: build
 	$(WITH_SERVERS) go test -count=1 -parallel 4 -timeout 0 -v ./test/conformance -run 'TestSoak/$(ENGINE)' -soak $(FOR)

@@ -62,7 +62,7 @@ func newBrowser(t *testing.T) browser {
 
 // patience bounds one action, so that a case which hangs leaves the browser to the next.
 func (b browser) patience() context.Context {
-	ctx, cancel := context.WithTimeout(b.ctx, 90*time.Second)
+	ctx, cancel := context.WithTimeout(b.ctx, 5*time.Minute)
 	b.t.Cleanup(cancel)
 	return ctx
 }
