@@ -39,7 +39,7 @@ test: lint build
 	$(WITH_SERVERS) $(GO_TEST) -timeout 25m $(PKG)
 
 # The race detector has a pass of its own. With the soak and the long runs it starves two cores:
-# a replica is then killed sooner than it can finish a purge.
+# a write then waits longer than a purge's lease lasts.
 test-full: lint build
 	REPRIEVE_TEST_FULL=1 $(WITH_SERVERS) $(GO_TEST) -timeout 2h $(PKG)
 	$(if $(RACE),$(MAKE) test-race)
