@@ -1,8 +1,10 @@
 package connect_test
 
 import (
+	"net/url"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,6 +33,21 @@ func TestErrorsNameTheCauseAndNotThePassword(t *testing.T) {
 		require.ErrorContains(t, err, cause, address)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestH2IsGivenTimeToOpenItsDatabase(t *testing.T) {
+	u, err := url.Parse(testserver.Database(t, "h2"))
+	require.NoError(t, err)
+	slow := testserver.Proxy(t, u.Host)
+	slow.Delay(6 * time.Second)
+	u.Host, u.RawQuery = slow.Addr(), "sslmode=disable"
+	db, err := connect.Open(t.Context(), u.String())
+	require.NoError(t, err)
+	require.NoError(t, db.Close())
+
+	u.RawQuery += "&connect_timeout=1"
+	_, err = connect.Open(t.Context(), u.String())
+	require.ErrorContains(t, err, "timeout", "the URL's own limit holds")
 }
 
 func TestSQLitePathIsText(t *testing.T) {

@@ -5,14 +5,19 @@ import (
 	"database/sql"
 	"net"
 	"net/url"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
+// H2 closes a database with its last connection, and answers the next login only when
+// it has opened it again. That takes a while after many writes.
+const h2LoginTimeout = 30 * time.Second
+
 // openH2 reaches H2 through its PostgreSQL wire mode.
 func openH2(u *url.URL) (*sql.DB, error) {
-	config, err := postgresConfig(u)
+	config, err := postgresConfig(u, h2LoginTimeout)
 	if err != nil {
 		return nil, err
 	}

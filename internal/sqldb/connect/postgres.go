@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -16,7 +17,7 @@ import (
 )
 
 func openPostgres(u *url.URL) (*sql.DB, error) {
-	config, err := postgresConfig(u)
+	config, err := postgresConfig(u, dialTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +67,11 @@ func (p *poolerAware) Connect(ctx context.Context) (driver.Conn, error) {
 	return p.unnamed.Connect(ctx)
 }
 
-func postgresConfig(u *url.URL) (*pgx.ConnConfig, error) {
+func postgresConfig(u *url.URL, connectTimeout time.Duration) (*pgx.ConnConfig, error) {
 	u.Scheme = "postgres"
 	config, err := pgx.ParseConfig(u.String())
 	if err == nil && config.ConnectTimeout == 0 {
-		config.ConnectTimeout = dialTimeout
+		config.ConnectTimeout = connectTimeout
 	}
 	q := u.Query()
 	return config, pemfile.Explain(err, q.Get("sslrootcert"), q.Get("sslcert"), q.Get("sslkey"), os.Getenv("PGSSLROOTCERT"), os.Getenv("PGSSLCERT"), os.Getenv("PGSSLKEY"))

@@ -5,7 +5,9 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -15,6 +17,7 @@ import (
 type TCPProxy struct {
 	listener net.Listener
 	target   string
+	delay    atomic.Int64
 
 	mu   sync.Mutex
 	link *link // nil during an outage
@@ -62,6 +65,9 @@ func (p *TCPProxy) Cut() {
 	}
 }
 
+// Delay has each new connection wait for d before it reaches the server.
+func (p *TCPProxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
+
 // Mend ends an outage.
 func (p *TCPProxy) Mend() {
 	p.mu.Lock()
@@ -94,6 +100,10 @@ func (p *TCPProxy) forward(ctx context.Context, client net.Conn) {
 	defer copies.Wait()
 	defer client.Close()
 
+	select {
+	case <-time.After(time.Duration(p.delay.Load())):
+	case <-ctx.Done():
+	}
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
 	if err != nil {
 		return
