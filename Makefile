@@ -44,9 +44,8 @@ test-full: lint build
 	REPRIEVE_TEST_FULL=1 $(WITH_SERVERS) $(GO_TEST) -timeout 2h $(PKG)
 	$(if $(RACE),$(MAKE) test-race)
 
-# SQLite keeps its memory outside Go's heap, where the detector sees nothing, so it is built plain.
 # The packages left out spend their time in other programs: Spark, the compiler and earlier releases.
-test-race: BUILD_FLAGS = -race -gcflags='modernc.org/...=-race=false -d=checkptr=0'
+test-race: BUILD_FLAGS = -race
 test-race: build
 	$(WITH_SERVERS) $(GO_TEST) $(BUILD_FLAGS) -timeout 1h $$(go list $(PKG) | grep -Ev '/test/(clients|quickstart|release)$$')
 
