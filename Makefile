@@ -18,6 +18,8 @@ bench: export TEST_PATTERN := $(value BENCH)
 # Tests mostly wait on servers, so a few more run at once than there are cores.
 GO_TEST = go test -count=1 -p 3 -parallel 4 -run "$$TEST_PATTERN"
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The packages left out spend their time in other programs: Spark, the compiler and earlier releases.
+RACE_PKG = $(shell go list $(PKG) | grep -Ev '/test/(clients|quickstart|release)$$')
 WITH_SERVERS = REPRIEVE_TEST_BINARY="$(CURDIR)/bin/reprieve" test/servers/with
 
 .PHONY: build james-extension lint test test-full test-race soak bench dist
@@ -42,12 +44,11 @@ test: lint build
 # a write then waits longer than a purge's lease lasts.
 test-full: lint build
 	REPRIEVE_TEST_FULL=1 $(WITH_SERVERS) $(GO_TEST) -timeout 2h $(PKG)
-	$(if $(RACE),$(MAKE) test-race)
+	$(if $(and $(RACE),$(RACE_PKG)),$(MAKE) test-race)
 
-# The packages left out spend their time in other programs: Spark, the compiler and earlier releases.
 test-race: BUILD_FLAGS = -race
 test-race: build
-	$(WITH_SERVERS) $(GO_TEST) $(BUILD_FLAGS) -timeout 1h $$(go list $(PKG) | grep -Ev '/test/(clients|quickstart|release)$$')
+	$(WITH_SERVERS) $(GO_TEST) $(BUILD_FLAGS) -timeout 1h $(RACE_PKG)
 
 soak: build
 	$(WITH_SERVERS) go test -count=1 -parallel 4 -timeout 0 -v ./test/conformance -run 'TestSoak/$(ENGINE)' -soak $(FOR)
