@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprieve-project/reprieve/internal/ledger"
 	"github.com/reprieve-project/reprieve/internal/ledger/queue"
+	"github.com/reprieve-project/reprieve/internal/storage"
 	"github.com/reprieve-project/reprieve/internal/testkit/testtable"
 )
 
@@ -62,13 +63,18 @@ func TestAnyCallToTheStorageMayFail(t *testing.T) {
 
 // G7. The first worker stalls past its lease at each call in turn. It goes on
 // either beside the second worker, or after that one has finished.
+//
+// Each round has files of its own: S3 may still carry out a removal that the
+// first worker gave up on, after the next round has begun.
 func TestTwoWorkersEndAsOne(t *testing.T) {
 	inProcess(t, func(first *replica) {
-		s, second := first.specimen(1), first.another()
-		first.neighbour("neighbour", s.at+"2")
+		second := first.another()
+		first.neighbour("neighbour", first.files.Root().Join("false-1-neighbour"))
 		for _, together := range []bool{false, true} {
 			for n := int64(1); ; n++ {
-				id := first.dropAgain(s)
+				at := first.files.Root().Join(fmt.Sprintf("%t-%d", together, n))
+				first.adopt("t", first.files.Table(first, testtable.Spec{Location: at, Commits: 1, FilesPerCommit: 1}).MetadataFile)
+				id := first.drop("t")
 				var rival sync.WaitGroup
 				reached, err := first.workUpset(n, func(do func() error) error {
 					first.pass(time.Minute)
@@ -92,7 +98,7 @@ func TestTwoWorkersEndAsOne(t *testing.T) {
 					require.ErrorIs(first, err, queue.ErrLeaseLost, "call %d", n)
 				}
 				assert.Empty(first, first.receipt(id).Kept, "call %d", n)
-				require.Empty(first, first.under(s.at), "call %d", n)
+				require.Empty(first, first.under(at), "call %d", n)
 				require.Zero(first, first.status().DeadLetters, "call %d", n)
 				if !reached {
 					require.Greater(first, n, int64(fewestCalls))
@@ -120,7 +126,7 @@ func TestAHugePurgeDelaysNoSmallOne(t *testing.T) {
 		require.EqualValues(r, small+1, status.Backlog)
 		require.Equal(r, r.record(huge).RetentionExpiresAt, status.OldestOverdue)
 
-		ctx, stop := context.WithCancel(r.Context())
+		ctx, stop := context.WithCancel(storage.Patiently(r.Context())) // as in the server
 		slow, answer := context.WithCancel(ctx)
 		r.intercept(func(op string, l location, do func() error) error {
 			if op == "remove files from" && l == at.Join("metadata") {
@@ -135,7 +141,9 @@ func TestAHugePurgeDelaysNoSmallOne(t *testing.T) {
 
 		r.until("only the huge purge is left", func() bool { return r.status().Backlog == 1 })
 		r.until("it shows its progress", func() bool {
-			progress := r.record(huge).Receipt
+			record := r.record(huge)
+			require.Empty(r, record.LastError)
+			progress := record.Receipt
 			return progress != nil && sorts(*progress)["data files"] == 1200 && progress.Expected == int64(len(written.Files))
 		})
 		assert.EqualValues(r, small, r.status().Deletions[ledger.Purged])
