@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -69,10 +70,11 @@ func TestAnyCallToTheStorageMayFail(t *testing.T) {
 func TestTwoWorkersEndAsOne(t *testing.T) {
 	inProcess(t, func(first *replica) {
 		second := first.another()
-		first.neighbour("neighbour", first.files.Root().Join("false-1-neighbour"))
+		at := first.files.Root().Join(strings.Repeat("t", 200))
+		first.neighbour("neighbour", at)
 		for _, together := range []bool{false, true} {
 			for n := int64(1); ; n++ {
-				at := first.files.Root().Join(fmt.Sprintf("%t-%d", together, n))
+				at = at[:len(at)-1] // new, and a prefix of the neighbour's location
 				first.adopt("t", first.files.Table(first, testtable.Spec{Location: at, Commits: 1, FilesPerCommit: 1}).MetadataFile)
 				id := first.drop("t")
 				var rival sync.WaitGroup
